@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from lockon.geometry import Box
 from lockon.media.overlap import ahead
 from lockon.media.source import Frame, Recording, Source
-from lockon.tracking.merging import AGREEMENT, merge
+from lockon.tracking.merging import arrived, merge
 from lockon.tracking.step import Result
 from lockon.tracking.tracker import MultiTracker
 from lockon.tracks.table import Row
@@ -76,7 +76,7 @@ def _row(frame: Frame, id: str, result: Result) -> Row:
     )
 
 
-def _result(row: Row) -> Result:
+def result_of(row: Row) -> Result:
     assert row.box is not None
     return Result(row.box, row.score, row.found)
 
@@ -94,7 +94,7 @@ class Hindsight:
     def note(self, rows: Iterable[Row]) -> None:
         for row in rows:
             if row.id == self.leg.id and self.covers(row.frame):
-                self._numbers.extend((*_result(row).box, row.score, row.found))
+                self._numbers.extend((*result_of(row).box, row.score, row.found))
 
     def _at(self, frame: int) -> Result:
         place = 6 * (self.leg.first - 1 - frame)
@@ -104,11 +104,10 @@ class Hindsight:
     def revise(self, frame: Frame, forward: Row | None) -> Row:
         result, leg = self._at(frame.index), self.leg
         if forward and self._began:
-            arrived = self._at(leg.last).box.iou(self._began) > AGREEMENT
             result = merge(
-                _result(forward),
+                result_of(forward),
                 result,
                 (frame.index - leg.last + 1) / (leg.first - leg.last + 1),
-                arrived,
+                arrived(self._at(leg.last), self._began),
             )
         return _row(frame, leg.id, result)

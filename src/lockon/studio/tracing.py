@@ -4,10 +4,10 @@ from collections.abc import Generator
 from contextlib import closing
 
 from lockon.media.source import Recording
-from lockon.passes import Leg, sweep
+from lockon.passes import Leg, result_of, sweep
 from lockon.studio.edits import Span
 from lockon.studio.project import Target
-from lockon.tracking.merging import AGREEMENT, merge
+from lockon.tracking.merging import arrived, merge
 from lockon.tracking.step import Result
 from lockon.tracking.tracker import MultiTracker
 
@@ -40,28 +40,17 @@ def trace(
     A forward one that ends at a box is merged with what came from there.
     """
     legs = [_leg(recording, key, targets[key], span) for key, own in spans.items() for span in own]
-    passes = [
-        [leg for leg in legs if leg.last < leg.first],
-        [leg for leg in legs if leg.last > leg.first],
-    ]
-    ranges = [
-        (first(leg.first for leg in own), last(leg.last for leg in own)) if own else None
-        for own, first, last in zip(passes, (max, min), (min, max), strict=True)
-    ]
-    total, done = sum(abs(ends[0] - ends[1]) + 1 for ends in ranges if ends), 0
+    backward = [leg for leg in legs if leg.last < leg.first]
+    forward = [leg for leg in legs if leg.last > leg.first]
+    passes = [(own, *_ends(own)) for own in (backward, forward) if own]
+    total, done = sum(abs(end - start) + 1 for _, start, end in passes), 0
     hindsight: dict[tuple[int, int], Result] = {}
-    for own, ends in zip(passes, ranges, strict=True):
-        if ends is None:
-            continue
-        with closing(sweep(recording, own, tracker, *ends)) as frames:
+    for own, start, end in passes:
+        with closing(sweep(recording, own, tracker, start, end)) as frames:
             for frame, rows in frames:
-                results = {
-                    int(row.id): Result(row.box, row.score, row.found)
-                    for row in rows
-                    if row.box and row.status != "given"
-                }
+                results = {int(row.id): result_of(row) for row in rows if row.status != "given"}
                 for key, result in results.items():
-                    if own is passes[0]:
+                    if own is backward:
                         hindsight[key, frame.index] = result
                     elif (key, frame.index) in hindsight:
                         results[key] = _merged(targets[key], key, frame.index, result, hindsight)
@@ -69,11 +58,17 @@ def trace(
                 yield frame.index, done / total, results
 
 
+def _ends(legs: list[Leg]) -> tuple[int, int]:
+    """Where a pass over legs of one direction starts and ends."""
+    frames = [frame for leg in legs for frame in (leg.first, leg.last)]
+    low, high = min(frames), max(frames)
+    return (low, high) if legs[0].first < legs[0].last else (high, low)
+
+
 def _merged(
     target: Target, key: int, frame: int, forward: Result, hindsight: dict[tuple[int, int], Result]
 ) -> Result:
     before, after = target.mark_before(frame), target.mark_after(frame)
     assert before is not None and after is not None
-    began, reached = target.marks[before], hindsight.get((key, before + 1))
-    arrived = bool(began and reached and reached.box.iou(began) > AGREEMENT)
-    return merge(forward, hindsight[key, frame], (frame - before) / (after - before), arrived)
+    reached = arrived(hindsight.get((key, before + 1)), target.marks[before])
+    return merge(forward, hindsight[key, frame], (frame - before) / (after - before), reached)
