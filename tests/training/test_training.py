@@ -17,10 +17,11 @@ from lockon.nn.heads import Prediction
 from lockon.training import losses
 from lockon.training.batches import Batches
 from lockon.training.corpus import Corpus
-from lockon.training.loop import train
-from lockon.training.objective import Objective
+from lockon.training.learner import Learner
 from lockon.training.optimiser import Optimiser
-from lockon.training.recipe import Staging, load_recipe
+from lockon.training.recipe import Stage, Staging, load_recipe
+
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 RECIPE = """
 start = "swift"
@@ -61,6 +62,11 @@ def command(data, name, optimiser="muon", steps=6, rate=1e-3):
         str(each)
         for each in ("train", path, "--from", "swift", "--data", data, "-o", data.with_name(name))
     ]
+
+
+def torchrun(processes):
+    options = f"--nproc-per-node {processes} --master-addr 127.0.0.1 --master-port 29617"
+    return [sys.executable, "-m", "torch.distributed.run", *options.split()]
 
 
 def weights(folder):
@@ -107,19 +113,8 @@ def test_a_killed_run_resumes_to_the_weights_of_an_unbroken_one(data, tmp_path):
 
 
 def test_two_processes_give_the_gradients_of_one(data, tmp_path):
-    torchrun = [
-        sys.executable,
-        "-m",
-        "torch.distributed.run",
-        "--nproc-per-node",
-        "2",
-        "--master-addr",
-        "127.0.0.1",
-        "--master-port",
-        "29617",
-    ]
     subprocess.run(
-        [*torchrun, "-m", "lockon", *command(data, "two", "sgd", 1)], check=True, timeout=180
+        [*torchrun(2), "-m", "lockon", *command(data, "two", "sgd", 1)], check=True, timeout=180
     )
     lockon(*command(data, "one", "sgd", 1))
     # After one step of SGD, the momentum is the gradient.
@@ -153,39 +148,30 @@ def test_an_unreadable_image_is_named_and_counted(data, tmp_path, caplog):
     assert "a.jpg" in caplog.text and "1 unreadable" in caplog.text
 
 
-def test_kept_features_train_as_fresh_ones_do(data, tmp_path):
-    recipe, seen = replace(load_recipe("finetune", "swift", 2), batch=2), []
-    for pool in (0, 9):
-        train(
-            replace(recipe, pool=pool),
-            [data],
-            tmp_path / str(pool),
-            on_step=lambda step, loss: seen.append(loss),
-        )
-    assert seen[: len(seen) // 2] == pytest.approx(seen[len(seen) // 2 :], rel=0.02)
+@needs_cuda
+def test_a_replayed_step_learns_as_a_plain_one_does(data):
+    recipe = replace(load_recipe("swift"), batch=4, optimiser="sgd")
+    batches, seen = Batches(Corpus([data]), recipe), {"cpu": [], "cuda": []}
+    for device, own in seen.items():
+        network = load_start("swift").network().to(device).train()
+        learner = Learner(network, Optimiser(network, recipe, {}), recipe.stages[-1], False)
+        for step in range(9):
+            own.append(learner(batches.at(step), 2e-4 * (step % 2))["total"].item())
+    assert seen["cuda"] == pytest.approx(seen["cpu"], rel=0.03)
 
 
-def test_keep_ends_part_of_the_way_from_the_start(data, tmp_path):
-    recipe = replace(load_recipe("finetune", "swift", 2), batch=2)
-    for keep in (1, 0.25):
-        train(replace(recipe, keep=keep), [data], tmp_path / str(keep))
-    start, whole, part = (
-        each["embed.weight"]
-        for each in (
-            load_start("swift").weights,
-            weights(tmp_path / "1"),
-            weights(tmp_path / "0.25"),
-        )
-    )
-    torch.testing.assert_close(4 * (part - start), whole - start, atol=1e-6, rtol=0)
+@needs_cuda
+@pytest.mark.parametrize("launcher", [LOCKON, [*torchrun(1), "-m", "lockon"]])
+def test_training_on_cuda_gives_a_model_that_tracks(data, clip, tmp_path, launcher):
+    arguments = *command(data, "run", rate=1e-4), "--device", "cuda", "--workers", "2"
+    subprocess.run([*launcher, *arguments], check=True, timeout=180)
+    assert follows(list(library.track(clip, walk()[1][0], model=tmp_path / "run")), walk()[1])
 
 
 def test_labels_sit_on_the_staged_object(data):
     plain = Staging(in_place=0, part=0, unrelated=0, rivals=0, occluder=0, absent=0, restyled=0)
     recipe = load_recipe("swift")
-    batch = Batches(
-        Corpus([data / "stills"]), replace(recipe, staging=plain, stages=recipe.stages[:1])
-    )[0]
+    batch = Batches(Corpus([data / "stills"]), replace(recipe, staging=plain, batch=8)).at(0)
     for mask, box in zip(batch.masks, batch.boxes, strict=True):
         rows, columns = np.nonzero(mask.numpy() > 0.3)
         assert (
@@ -202,12 +188,9 @@ def test_labels_sit_on_the_staged_object(data):
 def test_the_published_networks_learn_a_batch(data, name, optimiser):
     torch.manual_seed(0)
     recipe = replace(load_recipe(name), batch=1, optimiser=optimiser, weight_decay=0)
-    network, batch = build_network(recipe.model.network), Batches(Corpus([data]), recipe)[0]
-    stepper, seen = Optimiser(network, recipe, {}), []
-    for _ in range(8):
-        (loss := sum(Objective(network)(batch).values())).backward()
-        stepper.step(1e-3, 1)
-        seen.append(loss.item())
+    network, batch = build_network(recipe.model.network), Batches(Corpus([data]), recipe).at(0)
+    learner = Learner(network, Optimiser(network, recipe, {}), Stage(8, (1, 1)), False)
+    seen = [learner(batch, 1e-3)["total"].item() for _ in range(8)]
     assert seen[-1] < 0.9 * seen[0]
 
 
@@ -216,7 +199,7 @@ def test_fine_tuning_never_shows_the_target_where_it_is_called_absent(data):
     batch = Batches(
         Corpus([data / "videos"]),
         replace(recipe, staging=replace(recipe.staging, absent=1, grey=0)),
-    )[0]
+    ).at(0)
     redness = batch.searches[..., 0].int() - batch.searches[..., 1].int()
     shown, absent = (redness > 50).float().mean((1, 2)).view(-1, 2).T
     assert absent.max() < 0.02 < shown.mean()
@@ -246,3 +229,33 @@ def test_the_papers_schedule():
     )
     assert epochs[1][0].rate_at(0) == 0.005
     assert [bool(stage.frozen) for stage, _ in epochs] == [True, True, True, False, False]
+
+
+def test_stills_of_one_track_show_each_other(data):
+    """The template is sometimes the object's other view, and never another object's."""
+    folder = data / "stills"
+    table = json.loads((folder / "annotations.json").read_text())
+    (entry,), table["images"], table["annotations"] = table["annotations"], [], []
+    for number, (colour, track) in enumerate([("red", 1), ("blue", 1), ("lime", 2)]):
+        Image.new("RGB", (320, 240), colour).save(folder / "images" / f"{colour}.png")
+        table["images"].append({"id": number, "file_name": f"{colour}.png"})
+        table["annotations"].append(entry | {"image_id": number, "track_id": track})
+    (folder / "annotations.json").write_text(json.dumps(table))
+    plain = Staging(0, 0, part=0, stand_in=0, unrelated=0, rivals=0, occluder=0, absent=0, grey=0)
+    batch = Batches(Corpus([folder]), replace(load_recipe("swift"), staging=plain, batch=24)).at(0)
+    colours = (
+        each.argmax(1).tolist()
+        for each in (batch.templates[:, 64, 64], batch.searches[::2, 96, 96])
+    )
+    assert set(zip(*colours, strict=True)) == {(0, 0), (0, 2), (2, 0), (2, 2), (1, 1)}
+
+
+def test_search_sizes_take_turns(data):
+    batches = Batches(Corpus([data]), replace(load_recipe("swift"), batch=1))
+    assert [batches.at(step).searches.shape[1] for step in range(5)] == [192, 128, 192, 256, 192]
+
+
+def test_the_longest_prefix_gives_a_parameters_share():
+    stage = Stage(1, (1, 1), shares={"backbone.dino": 0.1, "backbone": 0.4})
+    names = "backbone.dino.token", "backbone.late.0", "head.out"
+    assert [stage.share(name) for name in names] == [0.1, 0.4, 1]

@@ -20,6 +20,8 @@ class Still:
     outline: tuple[Floats, ...]
     """Polygons of x, y rows; none where only the box is known."""
     category: str
+    track: str | None = None
+    """Shared by the views of one object, which the file lists in order."""
 
 
 def annotation_files(folder: Path) -> list[tuple[Path, Path]]:
@@ -43,6 +45,7 @@ def read(annotations: Path, images: Path) -> list[Still]:
                 Box(*map(float, entry["bbox"])),
                 _outline(entry.get("segmentation")),
                 names[entry["category_id"]],
+                f"{annotations}/{entry['track_id']}" if "track_id" in entry else None,
             )
             for entry in data["annotations"]
             if not entry.get("iscrowd")

@@ -24,6 +24,8 @@ class NetworkConfig:
     groups: int = 8
     heads: int = 4
     """Guided correlation only."""
+    readings: int = 0
+    """Guided correlation only: rounds of cross-attention before the head."""
     shared_correlation: bool = True
     mca: bool = False
     gsa: bool = False

@@ -1,6 +1,7 @@
 """Batches of scenes. A batch depends on the seed and its step alone, so a run resumes exactly."""
 
-from dataclasses import dataclass
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -9,7 +10,9 @@ from torch import Tensor
 from torch.utils.data import Dataset
 
 from lockon.errors import LockonError
-from lockon.geometry import Box
+from lockon.geometry import Box, Floats
+from lockon.runtime.settings import NetworkConfig
+from lockon.tracking.guide import guide
 from lockon.training.corpus import Corpus, Unreadable
 from lockon.training.recipe import Recipe
 from lockon.training.scenes import Director, Scene
@@ -17,21 +20,20 @@ from lockon.training.scenes import Director, Scene
 _ATTEMPTS = 50
 
 
-@dataclass
-class Batch:
+class Batch(NamedTuple):
     templates: Tensor
     template_boxes: Tensor
+    template_guides: Tensor
+    """Of each template and then of its mirror image."""
     searches: Tensor
-    """Scenes x views, flattened; so are the three below."""
+    """Scenes x views, flattened; so are all below."""
     boxes: Tensor
     remembered: Tensor
+    remembered_guides: Tensor
     masks: Tensor
-    unreadable: set[str]
-    stages: tuple[list[Tensor], list[Tensor]] | None = None
-    """The frozen backbone's maps of the templates and the searches, once worked out."""
 
 
-class Batches(Dataset[Batch]):
+class Batches(Dataset[tuple[Batch, set[str]]]):
     """One process's share of each step's scenes."""
 
     def __init__(self, corpus: Corpus, recipe: Recipe, rank: int = 0, processes: int = 1) -> None:
@@ -47,31 +49,40 @@ class Batches(Dataset[Batch]):
         if min(weights) < 0 or not sum(weights):
             raise LockonError("the mix needs weights of 0 or more, and one above 0")
 
-    def __getitem__(self, step: int) -> Batch:
+    def __getitem__(self, step: int) -> tuple[Batch, set[str]]:
+        """The batch, and what could not be read for it."""
+        network, sizes = self.recipe.model.network, self.recipe.search_sizes
+        if sizes:
+            network = replace(network, search_size=sizes[step % len(sizes)])
         unreadable: set[str] = set()
-        scenes = [self._scene(step, place, unreadable) for place in self.places]
-        templates, template_boxes, *views = (
-            torch.from_numpy(np.stack(part)) for part in zip(*scenes, strict=True)
-        )
-        searches, boxes, remembered, masks = (part.flatten(0, 1) for part in views)
-        return Batch(templates, template_boxes, searches, boxes, remembered, masks, unreadable)
+        scenes = [self._scene(network, step, place, unreadable) for place in self.places]
+        templates, drawn, *views = (np.stack(part) for part in zip(*scenes, strict=True))
+        searches, boxes, remembered, masks = (part.reshape(-1, *part.shape[2:]) for part in views)
+        mirrored = drawn.copy()
+        mirrored[:, 0] = network.template_size - drawn[:, 0] - drawn[:, 2]
+        poses = [_guides(each, network.stride, network.template_size) for each in (drawn, mirrored)]
+        recent = _guides(remembered, network.stride, network.search_size)
+        parts = templates, drawn, np.hstack(poses), searches, boxes, remembered, recent, masks
+        return Batch(*map(torch.from_numpy, parts)), unreadable
 
-    def _scene(self, step: int, place: int, unreadable: set[str]) -> Scene:
-        recipe = self.recipe
-        rng = np.random.default_rng([recipe.seed, step, place])
-        director = Director(
-            self.corpus,
-            self.mix,
-            recipe.stage_at(step)[0].staging or recipe.staging,
-            recipe.model.network,
-            rng,
-        )
+    def at(self, step: int) -> Batch:
+        return self[step][0]
+
+    def _scene(self, network: NetworkConfig, step: int, place: int, unreadable: set[str]) -> Scene:
+        rng = np.random.default_rng([self.recipe.seed, step, place])
+        director = Director(self.corpus, self.mix, self.recipe.staging, network, rng)
         for _ in range(_ATTEMPTS):
             try:
                 return director.scene()
             except Unreadable as error:
                 unreadable.add(str(error))
         raise LockonError(f"hardly any of the training data can be read: {min(unreadable)}")
+
+
+def _guides(boxes: Floats, stride: int, size: int) -> Floats:
+    """A missing box gets an empty guide, which the network does not read."""
+    cells = -(-size // stride)
+    return np.nan_to_num([guide(Box(*box), cells, stride, size) for box in boxes.tolist()])
 
 
 def contact_sheet(batches: list[Batch]) -> Image.Image:

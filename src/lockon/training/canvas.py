@@ -1,7 +1,8 @@
-"""Painting warped sprites into a patch, and the flaws of a camera."""
+"""Painting warped sprites into a patch."""
 
 import math
 from dataclasses import dataclass, replace
+from functools import cache, cached_property
 
 import numpy as np
 import torch
@@ -10,11 +11,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from lockon.geometry import Box, Floats
-from lockon.picture import Pixels
 from lockon.training.corpus import Sprite
 
-_LUMA = torch.tensor([0.299, 0.587, 0.114])
-_KNOTS = 5
+_KNOTS, _TAPS = 5, 3
+_LATTICE = np.stack(np.meshgrid(*[np.linspace(0, 1, _KNOTS)] * 2), -1)
 
 
 @dataclass(frozen=True)
@@ -31,14 +31,15 @@ class Actor:
     """2 x knots x knots: an elastic displacement, in pixels."""
     tint: Floats
     """3 x 4, an affine map of colour."""
+    shade: Floats
+    """Knots x knots: the log of the light that falls on it."""
 
     @classmethod
     def of(cls, sprite: Sprite, in_place: bool = False) -> "Actor":
-        return cls(
-            sprite, in_place, np.zeros(2), np.eye(2), np.zeros((2, _KNOTS, _KNOTS)), np.eye(3, 4)
-        )
+        flat = np.zeros((3, _KNOTS, _KNOTS))
+        return cls(sprite, in_place, np.zeros(2), np.eye(2), flat[:2], np.eye(3, 4), flat[2])
 
-    @property
+    @cached_property
     def box(self) -> Box:
         """In the scene, before bending."""
         return Box.from_polygon(self.sprite.hull @ self.shape.T + self.position)
@@ -46,6 +47,10 @@ class Actor:
     def turned(self, angle: float, zoom: float = 1.0) -> "Actor":
         cos, sin = zoom * math.cos(angle), zoom * math.sin(angle)
         return replace(self, shape=np.array([[cos, -sin], [sin, cos]]) @ self.shape)
+
+    def stretched(self, factor: float) -> "Actor":
+        """Wider by this factor, and lower by the same."""
+        return replace(self, shape=self.shape * [[factor], [1 / factor]])
 
     def mirrored(self) -> "Actor":
         return replace(self, shape=self.shape * [[-1], [1]])
@@ -63,6 +68,7 @@ class Actor:
             shape=warp @ self.shape,
             bend=self.bend + rng.normal(0, 3.2 * amount, self.bend.shape),
             tint=light @ np.vstack([self.tint, [0, 0, 0, 1]]),
+            shade=self.shade + rng.normal(0, 0.1 * amount * rng.exponential(), self.shade.shape),
         ).turned(angle)
 
     def coloured_like(self, other: "Actor") -> "Actor":
@@ -95,8 +101,8 @@ class Canvas:
         """Cover the view with a photograph, mirrored where it runs out."""
         self.colour = self._sample(actor, 3, (0, 0, self.size, self.size), "reflection")
 
-    def paint(self, actor: Actor) -> Tensor:
-        """Paint an actor over what is there, and give its mask."""
+    def paint(self, actor: Actor, smear: Floats | None = None) -> Tensor:
+        """Paint an actor over what is there, blurred by any motion, and give its mask."""
         mask = torch.zeros(self.size, self.size)
         bounds = actor.box
         if actor.in_place:
@@ -104,6 +110,7 @@ class Canvas:
             corners = np.reshape(whole.polygon, (4, 2)) - actor.sprite.box.centre
             bounds = Box.from_polygon(corners @ actor.shape.T + actor.position)
         margin = float(np.abs(actor.bend).max()) * self.zoom + 2
+        margin += 0 if smear is None else _TAPS * float(np.abs(smear).max())
         left, top, right, bottom = self.to_view(bounds).corners
         left, top = max(0, int(left - margin)), max(0, int(top - margin))
         right, bottom = min(self.size, int(right + margin)), min(self.size, int(bottom + margin))
@@ -111,6 +118,7 @@ class Canvas:
             layer = self._sample(
                 actor, 5 if actor.in_place else 4, (left, top, right, bottom), "zeros"
             )
+            layer = layer if smear is None else smeared(layer, *smear)
             self.colour[:, top:bottom, left:right].lerp_(layer[:3], layer[-1:] / 255)
             mask[top:bottom, left:right] = layer[3] / 255
         return mask
@@ -126,81 +134,46 @@ class Canvas:
         self, actor: Actor, channels: int, window: tuple[int, int, int, int], padding: str
     ) -> Tensor:
         left, top, right, bottom = window
-        pixels = actor.sprite.pixels
         # The warp is worked out on the knots alone, and spread from there to every pixel.
-        knots = np.stack(
-            np.meshgrid(
-                np.linspace(left + 0.5, right - 0.5, _KNOTS),
-                np.linspace(top + 0.5, bottom - 0.5, _KNOTS),
-            )
+        knots = _LATTICE * (right - left - 1, bottom - top - 1) + (left + 0.5, top + 0.5)
+        scene = (knots - self.size / 2) / self.zoom + (self.centre - actor.position)
+        source = scene @ np.linalg.inv(actor.shape).T + actor.bend.T + actor.sprite.box.centre
+        pixels, source = _needed(actor.sprite.pixels[:channels], source)
+        fields = np.dstack([2 * source / pixels.shape[:0:-1] - 1, np.exp(actor.shade)])
+        spread = torch.from_numpy(
+            _spread(bottom - top)
+            @ fields.transpose(2, 0, 1).astype(np.float32)
+            @ _spread(right - left).T
         )
-        scene = (knots - self.size / 2) / self.zoom + (self.centre - actor.position)[:, None, None]
-        source = np.einsum("ij,jyx->iyx", np.linalg.inv(actor.shape), scene) + actor.bend
-        source += np.reshape(actor.sprite.box.centre, (2, 1, 1))
-        source = 2 * source / np.reshape(pixels.shape[:0:-1], (2, 1, 1)) - 1
-        grid = _spread(bottom - top) @ torch.from_numpy(source).float() @ _spread(right - left).T
         layer = functional.grid_sample(
-            pixels[None, :channels].float(),
-            grid.permute(1, 2, 0)[None],
+            pixels[None].float(),
+            spread[None, :2].permute(0, 2, 3, 1),
             padding_mode=padding,
             align_corners=False,
         )[0]
         tint = torch.from_numpy(actor.tint).float()
-        layer[:3] = torch.addmm(tint[:, 3:], tint[:, :3], layer[:3].flatten(1)).view_as(layer[:3])
+        tinted = torch.addmm(tint[:, 3:], tint[:, :3], layer[:3].flatten(1))
+        torch.mul(tinted.view_as(layer[:3]), spread[2], out=layer[:3])
         return layer
 
 
-def _spread(pixels: int) -> Tensor:
+def _needed(pixels: Tensor, points: Floats) -> tuple[Tensor, Floats]:
+    """The part of a sprite that these points and their mirror images span, and the points in it."""
+    size, low, high = np.array(pixels.shape[:0:-1]), points.min((0, 1)), points.max((0, 1))
+    left, top = np.clip(np.minimum(low, 2 * size - high) - 1, 0, size - 1).astype(int)
+    right, bottom = np.clip(np.maximum(high, -low) + 2, 1, size).astype(int)
+    return pixels[:, top:bottom, left:right], points - (left, top)
+
+
+@cache
+def _spread(pixels: int) -> Floats:
     """Pixels x knots: the weights of linear interpolation."""
-    return (
-        1 - (torch.linspace(0, _KNOTS - 1, pixels)[:, None] - torch.arange(_KNOTS)).abs()
-    ).clamp_(min=0)
+    distance = np.abs(np.linspace(0, _KNOTS - 1, pixels)[:, None] - np.arange(_KNOTS))
+    return np.maximum(1 - distance, 0).astype(np.float32)
 
 
-@dataclass(frozen=True)
-class Camera:
-    """The flaws that all views of one scene share, more or less."""
-
-    grey: bool
-    inverted: bool
-    contrast: float
-    coarseness: float
-    noise: float
-
-    @classmethod
-    def draw(cls, rng: Generator, grey: float) -> "Camera":
-        is_grey = rng.random() < grey
-        return cls(
-            is_grey,
-            is_grey and rng.random() < 0.3,
-            rng.uniform(0.35, 0.8) if rng.random() < 0.25 else rng.uniform(0.8, 1.1),
-            math.exp(rng.uniform(0.2, 1.4)) if rng.random() < 0.5 else 1.0,
-            rng.uniform(0, 9) if rng.random() < 0.4 else 0.0,
-        )
-
-    def develop(self, colour: Tensor, rng: Generator, amount: float) -> Pixels:
-        size = colour.shape[-1]
-        if self.grey:
-            colour = torch.tensordot(_LUMA, colour, 1)[None]
-            colour = 255 - colour if self.inverted else colour
-        gain = self.contrast * math.exp(rng.normal(0, 0.12 * amount))
-        colour = colour * gain + float(100 * (1 - self.contrast) + rng.normal(0, 8 * amount))
-        if rng.random() < 0.15:
-            colour = _smeared(colour, *rng.normal(0, 1, 2))
-        coarse = round(size / max(1.0, self.coarseness * math.exp(rng.normal(0, 0.3 * amount))))
-        if coarse < 0.9 * size:
-            colour = functional.interpolate(colour[None], coarse, mode="bilinear", antialias=True)[
-                0
-            ]
-        if self.noise:
-            colour = colour + torch.from_numpy(rng.random(colour.shape, np.float32) - 0.5) * (
-                2 * self.noise
-            )
-        if coarse < 0.9 * size:
-            colour = functional.interpolate(colour[None], size, mode="bilinear")[0]
-        return colour.clamp(0, 255).byte().expand(3, -1, -1).permute(1, 2, 0).contiguous().numpy()
-
-
-def _smeared(colour: Tensor, dx: float, dy: float) -> Tensor:
-    taps = range(-3, 4)
-    return torch.stack([colour.roll((round(n * dy), round(n * dx)), (1, 2)) for n in taps]).mean(0)
+def smeared(layer: Tensor, dx: float, dy: float) -> Tensor:
+    total = torch.zeros_like(layer)
+    for n in range(-_TAPS, _TAPS + 1):
+        total += layer.roll((round(n * dy), round(n * dx)), (1, 2))
+    return total.div_(2 * _TAPS + 1)

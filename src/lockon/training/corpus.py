@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 CONTEXT = 128.0
 """``Box.context`` of every object in its sprite: the scale that the networks see."""
 _REACH = 150.0
-_MIN_SIDE = 24.0
+_MIN_AREA, _MIN_SCENERY = 14.0**2, 24.0
 _BACKDROP_SIDE = 360
 _FEATHER = 10.0
 _SPRITES_KEPT = 12_000
@@ -78,16 +78,28 @@ class Corpus:
                 )
         if not self.collections:
             raise LockonError("the data has no labelled objects")
-        self.by_category: dict[str, list[Still]] = defaultdict(list)
+        self._kinds: dict[tuple[str | None, str], list[Still]] = defaultdict(list)
+        self._tracks: dict[str | None, list[Still]] = defaultdict(list)
         for collection in self.collections:
             for still in collection.stills:
                 if still.outline:
-                    self.by_category[f"{collection.name}/{still.category}"].append(still)
+                    self._kinds[collection.name, still.category].append(still)
+                    self._kinds[None, still.category].append(still)
+                if still.track:
+                    self._tracks[still.track].append(still)
+
+    def kin(self, collection: Collection, still: Still) -> list[Still]:
+        """The outlined objects of its class: from its own collection, if that has any."""
+        return self._kinds[collection.name, still.category] or self._kinds[None, still.category]
+
+    def views(self, still: Still) -> list[Still]:
+        """Every view of the same object, in order."""
+        return self._tracks[still.track] or [still]
 
     def _explore(self, folder: Path) -> Iterator[Collection]:
         if files := coco.annotation_files(folder):
             stills = [still for pair in files for still in coco.read(*pair)]
-            if stills := [s for s in stills if s.box.area >= _MIN_SIDE**2 and min(s.box[2:]) >= 8]:
+            if stills := [s for s in stills if s.box.area >= _MIN_AREA and min(s.box[2:]) >= 6]:
                 yield Collection(folder.name, stills=stills)
         elif dataset := find_dataset(folder, "train"):
             for name, problem in dataset.problems.items():
@@ -141,7 +153,7 @@ def _scenery(picture: Picture, box: Box) -> Sprite:
         (0, bottom, width, height),
     )
     strip = max((Box.from_corners(*each) for each in strips), key=lambda each: min(each[2:]))
-    if min(strip[2:]) < _MIN_SIDE:
+    if min(strip[2:]) < _MIN_SCENERY:
         return cut_sprite(Picture.of(Image.new("RGB", (96, 96), PADDING)), Box(16, 16, 64, 64))
     strip = strip.clipped(picture.size)
     free = Picture.of(picture.image((int(strip.w), int(strip.h)), strip))
@@ -185,8 +197,8 @@ def cut_sprite(
     object_mask = np.asarray(mask.reduce(2))
     across, down = (np.minimum(np.arange(n), np.arange(n)[::-1]) / _FEATHER for n in size)
     fade = (np.minimum(np.minimum(down[:, None], across), 1) * 255).astype(np.uint8)
-    colour = np.asarray(picture.image(size, region)).transpose(2, 0, 1)
-    pixels = np.concatenate([colour, object_mask[None], np.maximum(fade, object_mask)[None]])
+    colour = map(np.asarray, picture.image(size, region).split())
+    pixels = np.stack([*colour, object_mask, np.maximum(fade, object_mask)])
     return Sprite(
         torch.from_numpy(pixels), local, np.concatenate(polygons) - local.centre, bool(outline)
     )

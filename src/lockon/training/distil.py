@@ -9,7 +9,7 @@ from torch.nn import functional
 from lockon.nn.layers import NormedConv, normalise
 from lockon.nn.resnet import NORM_GROUPS, Bottleneck, ModifiedBottleneck, ResNet
 
-_FITTING_BATCHES = 12
+_FITTING_BATCHES = 32
 _GAIN = 8.0
 """GELU is nearly ReLU on large values, so the student carries the teacher's maps this much
 larger."""
@@ -24,7 +24,7 @@ def _fit(conv: nn.Conv2d, inputs: Tensor, outputs: Tensor) -> None:
     """Least squares, from rows of inputs to rows of outputs."""
     centred = inputs - inputs.mean(0)
     gram = (centred.T @ centred).double()
-    gram += _RIDGE * gram.diagonal().mean() * torch.eye(len(gram))
+    gram += _RIDGE * gram.diagonal().mean() * torch.eye(len(gram), device=gram.device)
     weight = torch.linalg.solve(gram, (centred.T @ outputs).double()).T.float()
     conv.load_state_dict(
         {
@@ -51,7 +51,7 @@ def _convert(student: ModifiedBottleneck, teacher: Bottleneck, own: Tensor, want
     # would rescale every picture differently, which the teacher's frozen norms never do.
     mixed = student.conv2(functional.gelu(student.conv1(own)))
     spread = mixed.std((0, 2, 3)).view(NORM_GROUPS, -1).mean(1, keepdim=True)
-    signs = torch.tensor([1.0, -1.0]).repeat(mixed.shape[1] // NORM_GROUPS // 2)
+    signs = mixed.new_tensor([1.0, -1.0]).repeat(mixed.shape[1] // NORM_GROUPS // 2)
     student.conv2.bias += (3 * spread * signs).flatten() - mixed.mean((0, 2, 3))
     summed = teacher.conv3(teacher.conv2(teacher.conv1(wanted).relu()).relu()) + teacher.shortcut(
         wanted
@@ -79,9 +79,9 @@ def _refine(student: nn.Module, own: Tensor, wanted: Tensor, steps: int, batch: 
 def distil(student: ResNet, patches: Callable[[int], Tensor], steps: int) -> dict[int, float]:
     """Gives, by stage, the mean cosine between student's and teacher's centred maps on unseen
     patches."""
-    teacher = ResNet(modified=False, dilated=student.dilated)
-    teacher.load_pretrained()
     images = normalise(torch.cat([patches(step) for step in range(_FITTING_BATCHES)]))
+    teacher = ResNet(modified=False, dilated=student.dilated).to(images.device)
+    teacher.load_pretrained()
     unseen = normalise(patches(_FITTING_BATCHES))
     wanted, stem = teacher.stem(images), student.stem[0]
     assert isinstance(stem, nn.Conv2d)

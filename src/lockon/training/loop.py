@@ -3,6 +3,7 @@
 import hashlib
 import json
 import logging
+import math
 import os
 import time
 from collections.abc import Callable, Iterator
@@ -11,24 +12,20 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 import torch
-from torch import distributed, nn
-from torch.nn.parallel import DistributedDataParallel
+from torch import distributed
 from torch.utils.data import DataLoader
 from torch.utils.tensorboard import SummaryWriter
 
 from lockon.errors import LockonError
 from lockon.nn.checkpoint import CHECKPOINT, Checkpoint, Network
-from lockon.nn.networks import BoxNetwork
-from lockon.training.batches import Batch, Batches, contact_sheet
+from lockon.training.batches import Batches, contact_sheet
 from lockon.training.corpus import Corpus
-from lockon.training.objective import Objective
+from lockon.training.learner import Learner
 from lockon.training.optimiser import Optimiser
-from lockon.training.recipe import Recipe, Stage
+from lockon.training.recipe import Recipe
 from lockon.training.start import starting_network
 
 log = logging.getLogger(__name__)
-
-_MAX_GRADIENT_NORM = 5.0
 
 
 @contextmanager
@@ -40,6 +37,7 @@ def _joined(device: str) -> Iterator[tuple[torch.device, int, int]]:
             raise LockonError("--device cuda was asked for, but torch sees no CUDA device")
         place = torch.device("cuda", int(os.environ.get("LOCAL_RANK", "0")))
         torch.cuda.set_device(place)
+        torch.set_float32_matmul_precision("high")
     if "RANK" not in os.environ:
         yield place, 0, 1
         return
@@ -74,7 +72,7 @@ def train(
             return False
         if not run.step:
             folder.mkdir(parents=True, exist_ok=True)
-            contact_sheet([run.batches[0]]).save(folder / "pairs.jpg")
+            contact_sheet([run.batches.at(0)]).save(folder / "pairs.jpg")
         with SummaryWriter(
             str(folder / "curves"), purge_step=run.step + 1, flush_secs=20
         ) as curves:
@@ -106,7 +104,6 @@ class _Run:
     ) -> None:
         self.recipe, self.batches, self.folder = recipe, batches, folder
         self.device, self.mixed_precision = device, mixed_precision
-        self.pool: dict[int, Batch] = {}
         self.began = time.monotonic()
         network: Network
         if (folder / CHECKPOINT).exists():
@@ -118,7 +115,7 @@ class _Run:
             network, state, progress = saved.network(), saved.optimiser, saved.progress
             log.info("resuming at step %d", progress["step"])
         else:
-            network, state, progress = starting_network(recipe, batches), {}, {}
+            network, state, progress = starting_network(recipe, batches, device), {}, {}
         self.step: int = progress.get("step", 0)
         self.began -= progress.get("seconds", 0)
         self.unreadable = set(progress.get("unreadable", ()))
@@ -145,60 +142,29 @@ class _Run:
         ).save(self.folder)
 
     def steps(self, workers: int) -> Iterator[dict[str, float]]:
-        while self.step < self.recipe.steps:
-            stage, begun = self.recipe.stage_at(self.step)
-            for name, weight in self.network.named_parameters():
-                weight.requires_grad_(not name.startswith(stage.frozen))
-            objective: nn.Module = Objective(self.network)
-            if distributed.is_initialized():
-                objective = DistributedDataParallel(objective, find_unused_parameters=True)
-            for within, batch in enumerate(
-                self._supply(stage, stage.steps - begun, workers), begun
-            ):
-                yield self._learn(objective, batch, stage.rate_at(within), stage)
-
-    def _supply(self, stage: Stage, count: int, workers: int) -> Iterator[Batch]:
-        steps, network = range(self.step, self.step + count), self.network
-        if not (
-            self.recipe.pool and "backbone" in stage.frozen and isinstance(network, BoxNetwork)
-        ):
-            self.pool.clear()
-            yield from DataLoader(self.batches, batch_size=None, sampler=steps, num_workers=workers)
-            return
-        for step in steps:
-            place = step % self.recipe.pool
-            if place not in self.pool:
-                batch = self.pool[place] = self.batches[place]
-                with torch.no_grad():
-                    first, second = (
-                        [maps.half().cpu() for maps in network.stages(patches.to(self.device))]
-                        for patches in (batch.templates, batch.searches)
-                    )
-                batch.stages = first, second
-            yield self.pool[place]
-
-    def _learn(
-        self, objective: nn.Module, batch: Batch, rate: float, stage: Stage
-    ) -> dict[str, float]:
-        for problem in sorted(batch.unreadable - self.unreadable):
-            log.warning("left out: %s", problem)
-        self.unreadable |= batch.unreadable
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.mixed_precision):
-            losses = objective(batch, stage.outline_weight)
-        losses["total"] = sum(losses.values())
-        losses["total"].backward()
-        # Gradients are shared, so every process sees a NaN in any of them and stops too.
-        norm = nn.utils.clip_grad_norm_(self.network.parameters(), _MAX_GRADIENT_NORM)
-        if not norm.isfinite():
-            raise LockonError(
-                f"the loss is not finite at step {self.step + 1}; the last good "
-                "checkpoint is untouched."
-                " Try a lower rate"
-            )
-        self.optimiser.step(rate, stage.backbone_rate)
-        self.step += 1
-        if self.step == self.recipe.steps and self.recipe.keep < 1:
-            start = starting_network(self.recipe, self.batches).to(self.device)
-            for own, first in zip(self.network.parameters(), start.parameters(), strict=True):
-                own.data.lerp_(first.data, 1 - self.recipe.keep)
-        return {f"loss/{name}": value.item() for name, value in losses.items()} | {"rate": rate}
+        loader = DataLoader(
+            self.batches,
+            batch_size=None,
+            sampler=range(self.step, self.recipe.steps),
+            num_workers=workers,
+            pin_memory=self.device.type == "cuda",
+        )
+        learner = None
+        for batch, unreadable in loader:
+            for problem in sorted(unreadable - self.unreadable):
+                log.warning("left out: %s", problem)
+            self.unreadable |= unreadable
+            stage, within = self.recipe.stage_at(self.step)
+            if learner is None or learner.stage is not stage:
+                learner = Learner(self.network, self.optimiser, stage, self.mixed_precision)
+            rate = stage.rate_at(within)
+            losses = {name: value.item() for name, value in learner(batch, rate).items()}
+            self.step += 1
+            # Gradients are shared, so every process sees a NaN in any of them and stops too.
+            if not math.isfinite(gradient := losses.pop("gradient")):
+                raise LockonError(
+                    f"the loss is not finite at step {self.step}; the last good checkpoint is "
+                    "untouched. Try a lower rate"
+                )
+            named = {f"loss/{name}": value for name, value in losses.items()}
+            yield named | {"rate": rate, "gradient": gradient}

@@ -1,15 +1,13 @@
 """A network run on a batch, as far as its losses."""
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
-from lockon.geometry import Box
 from lockon.nn import correlation
 from lockon.nn.checkpoint import Network
 from lockon.nn.networks import GuidedNetwork
 from lockon.nn.siamfc import SiamFC
-from lockon.tracking.guide import guide, middle
+from lockon.tracking.guide import middle
 from lockon.training import losses
 from lockon.training.batches import Batch
 from lockon.training.scenes import VIEWS
@@ -23,14 +21,11 @@ class Objective(nn.Module):
         self.network = network
 
     def forward(self, batch: Batch, outline_weight: float = 0.0) -> losses.Losses:
-        network, config = self.network, self.network.config
-        device = next(network.parameters()).device
-        patches = batch.templates.to(device), batch.searches.to(device)
+        network, stride, size = self.network, self.network.config.stride, batch.searches.shape[1]
+        patches = batch.templates, batch.searches
 
         def truth(scores: Tensor) -> tuple[Tensor, Tensor]:
-            return losses.true_sides(
-                batch.boxes.to(device), scores.shape[1], config.stride, config.search_size
-            )
+            return losses.true_sides(batch.boxes, scores.shape[1], stride, size)
 
         if isinstance(network, SiamFC):
             kernels, searches = (network.layers(each)["conv5"] for each in patches)
@@ -38,33 +33,27 @@ class Objective(nn.Module):
             logits = network.logits(torch.cat([correlation.plain(*pair) for pair in pairs])).float()
             return losses.siamfc_losses(logits, *truth(logits))
 
-        stages = batch.stages or [network.stages(each) for each in patches]
-        template, reduced = (
-            network.reduce([x.to(device).float() for x in each]) for each in stages
-        )
-        keys, features = (
-            network.features(template).repeat_interleave(VIEWS, 0),
-            network.features(reduced),
-        )
+        def embedded(templates: Tensor) -> Tensor:
+            reduced = network.reduce(network.stages(templates))
+            return network.features(reduced).repeat_interleave(VIEWS, 0)
+
+        reduced = network.reduce(network.stages(batch.searches))
+        features = network.features(reduced)
         if not isinstance(network, GuidedNetwork):
-            prediction = network(reduced, features, middle(keys), middle(keys))
+            keys = middle(embedded(batch.templates))
+            prediction = network(reduced, features, keys, keys)
             return losses.car_losses(prediction, *truth(prediction.logits))
 
-        def guides(boxes: Tensor, cells: int, size: int) -> Tensor:
-            each = [guide(Box(*box), cells, config.stride, size) for box in boxes.tolist()]
-            return torch.from_numpy(np.stack(each)).nan_to_num().to(device)
+        def other(views: Tensor) -> Tensor:
+            return views.unflatten(0, (-1, VIEWS)).flip(1).flatten(0, 1)
 
-        other = torch.arange(len(features)) ^ 1
-        first = guides(batch.template_boxes, keys.shape[1], config.template_size).repeat_interleave(
-            VIEWS, 0
-        )
-        recent = guides(batch.remembered[other], features.shape[1], config.search_size)
-        prediction = network(reduced, features, keys, first, features[other], recent)
+        poses = embedded(torch.cat([batch.templates, batch.templates.flip(2)])).chunk(2)
+        first = torch.cat(poses, 1), batch.template_guides.repeat_interleave(VIEWS, 0)
+        recent = other(features), other(batch.remembered_guides)
+        prediction = network(reduced, features, *first, *recent)
         sides, present = truth(prediction.logits)
-        found = losses.quality_losses(prediction, sides, present, config.stride)
+        found = losses.quality_losses(prediction, sides, present, stride)
         if outline_weight:
-            outline = losses.outline_losses(
-                prediction, sides, present, batch.masks.to(device), config.stride
-            )
+            outline = losses.outline_losses(prediction, sides, present, batch.masks, stride)
             found |= {name: outline_weight * value for name, value in outline.items()}
         return found

@@ -1,5 +1,7 @@
 """The papers' SGD, and Muon (Jordan et al. 2024), which learns more from each of few steps."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 
@@ -33,22 +35,23 @@ class Optimiser:
         self.state = {name: value.to(device) for name, value in state.items()}
 
     @torch.no_grad()
-    def step(self, rate: float, backbone_rate: float) -> None:
+    def step(self, rate: Tensor, share: Callable[[str], float]) -> None:
+        """``share`` gives each parameter's share of the rate, by its name."""
         for name, weight in self.network.named_parameters():
             if weight.grad is None:
                 continue
             pretrained, gradient = name.startswith("backbone."), weight.grad.contiguous()
-            size = rate * (backbone_rate if pretrained else 1)
+            size = rate * share(name)
             momentum = self._kept(f"momentum/{name}", gradient)
             if self.recipe.optimiser == "sgd":
                 update = momentum.mul_(_MOMENTUM).add_(gradient + self.recipe.weight_decay * weight)
             else:
                 update = self._muon(name, gradient, momentum.lerp_(gradient, 1 - _MOMENTUM))
                 if pretrained:  # their scales differ widely, so each moves by a share of its own
-                    size *= float(weight.square().mean().sqrt()) / _ADAM_RMS
+                    size *= weight.norm() / (weight.numel() ** 0.5 * _ADAM_RMS)
                 elif weight.ndim > 1:
                     weight.mul_(1 - rate * self.recipe.weight_decay)
-            weight.sub_(update, alpha=size)
+            weight.addcmul_(update, size, value=-1)
             weight.grad = None
 
     def _muon(self, name: str, gradient: Tensor, momentum: Tensor) -> Tensor:

@@ -18,12 +18,14 @@ RECIPES = Path(__file__).parent / "recipes"
 class Staging:
     """How training scenes are made. Shares are probabilities."""
 
-    shift: float = 52.0
-    """The farthest that the target is put from the search region's middle, in patch pixels."""
+    shift: float = 0.23
+    """The farthest that the target is put from the search region's middle, over its side."""
+    far: float = 0.15
+    """The target is anywhere in the region instead, as in a scan."""
     in_place: float = 0.45
     """An outlined object keeps its own surroundings; otherwise it is pasted on another scene."""
     part: float = 0.08
-    stand_in: float = 0.12
+    stand_in: float = 0.15
     """The template shows another object of the class in the target's colours: a new pose."""
     unrelated: float = 0.03
     """The template shows something else altogether."""
@@ -31,21 +33,21 @@ class Staging:
     occluder: float = 0.25
     absent: float = 0.22
     """In the second of the two search views."""
-    grey: float = 0.12
+    grey: float = 0.15
     forget: float = 0.2
     """The recent view is withheld."""
     mislead: float = 0.06
     """The recent view's box is on the wrong thing."""
-    looseness: float = 0.14
+    looseness: float = 0.24
     """The largest spread of the sides of the recent view's box, as a share of the box."""
-    restyled: float = 0.4
+    restyled: float = 0.25
     """All boxes are drawn tighter or looser than the object, in the same way."""
-    rescale: float = 0.16
+    rescale: float = 0.2
     """The spread of the search view's log scale."""
     own_scenery: bool = False
     """Backdrops and rivals are cut from beside the target. For data that shows only a few objects,
     where any other picture would hold the target again."""
-    reshape: float = 0.0
+    reshape: float = 0.17
     """A further stretch and turn of the template, so that its shape cannot simply be copied."""
 
 
@@ -57,15 +59,18 @@ class Stage:
     geometric: bool = False
     frozen: tuple[str, ...] = ()
     """Parameters whose names start like this are not trained."""
-    backbone_rate: float = 1.0
+    shares: dict[str, float] = field(default_factory=dict)
+    """Of the rate, for parameters whose names start like this. The longest match counts."""
     outline_weight: float = 0.0
     """Of the losses that teach every cell where the object ends. Guided networks only."""
-    staging: Staging | None = None
-    """In place of the recipe's."""
 
     def __post_init__(self) -> None:
         if self.steps < 1 or min(self.rate) < 0 or (self.geometric and min(self.rate) == 0):
             raise LockonError("a stage needs at least one step, and rates above 0")
+
+    def share(self, name: str) -> float:
+        matches = [prefix for prefix in self.shares if name.startswith(prefix)]
+        return self.shares[max(matches, key=len)] if matches else 1.0
 
     def rate_at(self, step: int) -> float:
         (start, end), share = self.rate, step / self.steps
@@ -85,11 +90,8 @@ class Recipe:
     staging: Staging = field(default_factory=Staging)
     start: str | None = None
     """A model to take the weights from: a name or a folder."""
-    pool: int = 0
-    """While the backbone is frozen, cycle through this many batches and keep their features."""
-    keep: float = 1.0
-    """The share of the way from the starting weights to the trained ones that the result lies at.
-    Less than 1 undoes overfitting to a small pool."""
+    search_sizes: tuple[int, ...] = ()
+    """Taken in turn, step by step, in place of the network's: tracking searches at several."""
     distil_steps: int = 0
     """Gradient steps per stage in distilling the modified ResNet-50."""
     storage: Literal["float32", "int8"] = "float32"

@@ -18,7 +18,8 @@ from lockon.geometry import Box, Floats
 from lockon.nn.heads import MASK_STRIDE
 from lockon.picture import PADDING, Picture, Pixels
 from lockon.runtime.settings import NetworkConfig
-from lockon.training.canvas import Actor, Camera, Canvas
+from lockon.training.camera import Camera
+from lockon.training.canvas import Actor, Canvas
 from lockon.training.corpus import (
     CONTEXT,
     Collection,
@@ -33,8 +34,9 @@ from lockon.training.recipe import Staging
 
 VIEWS = 2
 NOWHERE = Box(*[math.nan] * 4)
-_VISIBLE_SHARE = 0.25
+_VISIBLE_SHARE, _FARTHEST = 0.25, 0.42
 _RECENT_FRAMES, _TEMPLATE_FRAMES = 6, 200
+_KIN = 8
 
 
 class Scene(NamedTuple):
@@ -97,14 +99,13 @@ class Director:
             first = self._subject()[0]
         if staging.reshape:
             stretch, turn = rng.normal(0, staging.reshape, 2)
-            first = replace(first, shape=first.shape * np.exp([[stretch], [-stretch]]))
-            first = first.turned(turn * first.sprite.outlined)
+            first = first.stretched(math.exp(stretch)).turned(turn * first.sprite.outlined)
         camera = Camera.draw(rng, staging.grey)
         # People draw boxes tighter or looser, and expect their way to be kept.
         style = np.clip(rng.normal(0.02, 0.05, 4), -0.1, 0.15) * self._chance(staging.restyled)
 
         opening = (
-            _Cast(self._backdrop(), first)
+            _Cast(self._backdrop([]), first)
             if self._chance(0.6)
             else replace(cast, target=first, before=())
         )
@@ -114,10 +115,10 @@ class Director:
             opening, camera, self.network.template_size, 1, 0.03, 1.0, True
         )
         shows = True, not self._chance(staging.absent)
+        size = self.network.search_size
+        shift = size * (_FARTHEST if self._chance(staging.far) else staging.shift)
         views = [
-            self._view(
-                each, camera, self.network.search_size, staging.shift, staging.rescale, 0.3, shown
-            )
+            self._view(each, camera, size, shift, staging.rescale, 0.3, shown)
             for each, shown in zip((cast, next_cast), shows, strict=True)
         ]
         boxes = [_styled(view.box, style) for view in views]
@@ -165,23 +166,28 @@ class Director:
             pose = self._posed(Actor.of(now, in_place=True), 0.3)
             return replace(pose, sprite=first).changed(rng, 0.35), pose, later, []
         still = collection.stills[rng.integers(len(collection.stills))]
-        sprite, kin = (
-            still_sprite(still),
-            self.corpus.by_category.get(f"{collection.name}/{still.category}", []),
-        )
+        sprite, views = still_sprite(still), self.corpus.views(still)
+        kin = self.corpus.kin(collection, still)
+        if kin:
+            drawn = (kin[n] for n in rng.integers(len(kin), size=_KIN))
+            kin = [each for each in drawn if each not in views]
         if self.staging.own_scenery:
             self._scenery = still_sprite(still, beside=True)
         outlined = bool(still.outline) and not self._chance(self.staging.part)
         if still.outline and not outlined:
-            sprite = self._part(sprite)
+            sprite, views = self._part(sprite), [still]
         now_actor = self._posed(
             Actor.of(sprite, not outlined or self._chance(self.staging.in_place)), 0.6
         )
         if outlined and self._chance(0.15):
             now_actor = now_actor.turned(rng.uniform(-math.pi, math.pi))
-        first_actor = now_actor
+        first_actor, later = now_actor, sprite
+        if len(views) > 1:
+            first_actor = replace(now_actor, sprite=still_sprite(views[rng.integers(len(views))]))
+            beside = views.index(still) + rng.integers(-1, 2)
+            later = still_sprite(views[np.clip(beside, 0, len(views) - 1)])
         if outlined:
-            if self._chance(self.staging.stand_in):
+            if kin and len(views) == 1 and self._chance(self.staging.stand_in):
                 other = still_sprite(kin[rng.integers(len(kin))])
                 first_actor = replace(now_actor, sprite=other).coloured_like(now_actor)
             if self._chance(0.3):
@@ -193,7 +199,7 @@ class Director:
         return (
             first_actor.changed(rng, rng.uniform(0.2, 1.4 if outlined else 0.8)),
             now_actor,
-            sprite,
+            later,
             kin,
         )
 
@@ -211,14 +217,20 @@ class Director:
         actor = actor.changed(self.rng, amount)
         return actor.mirrored() if self._chance(0.5) else actor
 
-    def _backdrop(self) -> Actor:
+    def _backdrop(self, kin: list[Still]) -> Actor:
         rng, photographs = self.rng, self.corpus.backdrops
-        collection = self._collection()
+        collection, scale = self._collection(), math.exp(rng.uniform(-0.4, 0.5))
+        if kin and not self._scenery and self._chance(0.2):
+            # The kind of place where such things are, with one of them in it.
+            actor = self._posed(Actor.of(still_sprite(kin[rng.integers(len(kin))])), 0.5)
+            angle = rng.uniform(0, 2 * math.pi)
+            position = rng.uniform(60, 110) * np.array([math.cos(angle), math.sin(angle)])
+            return replace(actor, position=position)
         if photographs and (collection.sequences or self._chance(0.65)):
             sprite = backdrop_sprite(photographs[rng.integers(len(photographs))])
         else:
             sprite = self._any_sprite(collection)
-        actor = self._posed(Actor.of(sprite), 0.5).turned(0, math.exp(rng.uniform(-0.2, 0.7)))
+        actor = self._posed(Actor.of(sprite), 0.5).turned(0, scale)
         return replace(actor, position=rng.uniform(-130, 130, 2))
 
     def _any_sprite(self, collection: Collection) -> Sprite:
@@ -255,12 +267,20 @@ class Director:
             self.staging.rivals * (0.6 if target.in_place else 1.2)
         )
         behind = tuple(self._rival(target, kin) for _ in range(rivals))
-        before = (
-            (self._rival(target, kin, self.rng.uniform(0.3, 0.9)),)
-            if self._chance(self.staging.occluder)
-            else ()
+        before = self._occluders(target, kin) if self._chance(self.staging.occluder) else ()
+        return _Cast(self._backdrop(kin), target, behind, before)
+
+    def _occluders(self, target: Actor, kin: list[Still]) -> tuple[Actor, ...]:
+        """One object, or a few drawn out into poles and branches."""
+        rng = self.rng
+        if self._chance(0.7):
+            return (self._rival(target, kin, rng.uniform(0.3, 0.9)),)
+        return tuple(
+            self._rival(target, [], rng.uniform(0.1, 0.5))
+            .stretched(rng.uniform(0.12, 0.35))
+            .turned(rng.normal(0, 0.7))
+            for _ in range(rng.integers(1, 4))
         )
-        return _Cast(self._backdrop(), target, behind, before)
 
     def _moment_later(self, cast: _Cast, sprite: Sprite) -> _Cast:
         rng, pace = self.rng, self.rng.uniform(0.1, 0.7)
@@ -305,7 +325,8 @@ class Director:
             )
             covers.append(replace(cover.turned(0, growth), position=rng.normal(0, 4, 2)))
             shown = True
-        mask = canvas.paint(target) if shown else None
+        smear = rng.normal(0, 1.8, 2) if self._chance(0.08) else None
+        mask = canvas.paint(target, smear) if shown else None
         unobstructed = canvas.colour.clone()
         for rival in cast.behind:
             canvas.paint(rival)
