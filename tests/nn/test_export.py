@@ -7,7 +7,7 @@ from footage import walk
 
 from lockon import LockonError
 from lockon.nn import export
-from lockon.nn.checkpoint import CHECKPOINT, Checkpoint, adopt, build_network, load_start
+from lockon.nn.checkpoint import Checkpoint, adopt, build_network, load_start
 from lockon.runtime.model import Model
 from lockon.training.recipe import RECIPES, load_recipe
 
@@ -70,32 +70,18 @@ def test_every_recipe_builds_and_freezes_only_what_exists(name):
     )
 
 
-def test_an_int8_model_gives_back_its_weights_without_storing_them_twice(tmp_path):
-    settings = load_recipe("swift").model
-    weights = load_start("swift").weights
-    progress = {"storage": "int8", "step": 1, "seconds": 1}
-    Checkpoint(settings, weights, {}, progress).save(tmp_path)
-    handed = export.export(tmp_path, tmp_path / "handed")
-    stored = [(each / CHECKPOINT).stat().st_size for each in (tmp_path, handed)]
-    assert stored[1] < stored[0] - 250_000
-    for name, value in load_start(str(handed)).network().state_dict().items():
-        assert (value - weights[name]).abs().max() <= weights[name].abs().max() / 250, name
-    (handed / "weights.bin").unlink()
-    with pytest.raises(LockonError, match="cannot read the weights"):
-        load_start(str(handed))
-
-
 def test_a_wider_network_starts_with_its_ancestors_answers():
-    swift = load_start("swift").network()
-    config = replace(swift.config, stages=(3, 5, 4), reduced=(64, 96, 32), heads=6)
-    wider = build_network(config).eval()
-    adopt(wider, swift.state_dict())
-    narrow, wide = export.example_inputs(swift)[1], export.example_inputs(wider)[1]
+    swift, steady = (
+        load_start("swift").network(),
+        build_network(load_recipe("steady").model.network).eval(),
+    )
+    adopt(steady, swift.state_dict())
+    narrow, wide = export.example_inputs(swift)[1], export.example_inputs(steady)[1]
     for name, value in narrow.items():
         wide[name][..., : value.shape[-1]] = value
     with torch.no_grad():
         torch.testing.assert_close(
-            export.search_graph(wider, wide)["sides"],
+            export.search_graph(steady, wide)["sides"],
             export.search_graph(swift, narrow)["sides"],
             atol=0.01,
             rtol=0,

@@ -146,7 +146,7 @@ def run_several(model, pairs):
     return [tracker.update(frame) for frame, _ in pairs[1:]]
 
 
-@pytest.mark.parametrize(("speed", "apart"), [(3, 0), (5, 6), (8, 14), (4, 24)])
+@pytest.mark.parametrize(("speed", "apart"), [(2, 0), (3, 0), (5, 6), (8, 14), (4, 24)])
 def test_twins_that_cross_keep_their_own_objects(model, speed, apart):
     pairs = [scene((60 + step, 110), (260 - step, 110 + apart)) for step in range(0, 200, speed)]
     last = run_several(model, pairs)[-1]

@@ -24,7 +24,7 @@ def test_the_modified_backbone_comes_to_follow_its_teacher(monkeypatch):
     frame = open_recording(real_clip("bikes.mp4")).frame(100).rgb()
 
     def patches(step):
-        corners = np.random.default_rng(step).integers(0, (200, 570), (2, 2))
+        corners = np.random.default_rng(step).integers(0, (200, 570), (4, 2))
         return torch.tensor(np.stack([frame[y : y + 63, x : x + 63] for y, x in corners]))
 
     torch.manual_seed(0)

@@ -18,6 +18,7 @@ from lockon.training import losses
 from lockon.training.batches import Batches
 from lockon.training.corpus import Corpus
 from lockon.training.learner import Learner
+from lockon.training.loop import train
 from lockon.training.optimiser import Optimiser
 from lockon.training.recipe import Stage, Staging, load_recipe
 
@@ -148,16 +149,31 @@ def test_an_unreadable_image_is_named_and_counted(data, tmp_path, caplog):
     assert "a.jpg" in caplog.text and "1 unreadable" in caplog.text
 
 
-@needs_cuda
-def test_a_replayed_step_learns_as_a_plain_one_does(data):
-    recipe = replace(load_recipe("swift"), batch=4, optimiser="sgd")
-    batches, seen = Batches(Corpus([data]), recipe), {"cpu": [], "cuda": []}
-    for device, own in seen.items():
-        network = load_start("swift").network().to(device).train()
-        learner = Learner(network, Optimiser(network, recipe, {}), recipe.stages[-1], False)
-        for step in range(9):
-            own.append(learner(batches.at(step), 2e-4 * (step % 2))["total"].item())
-    assert seen["cuda"] == pytest.approx(seen["cpu"], rel=0.03)
+def test_kept_features_train_as_fresh_ones_do(data, tmp_path):
+    recipe, seen = replace(load_recipe("finetune", "swift", 2), batch=2), []
+    for pool in (0, 9):
+        train(
+            replace(recipe, pool=pool),
+            [data],
+            tmp_path / str(pool),
+            on_step=lambda step, loss: seen.append(loss),
+        )
+    assert seen[: len(seen) // 2] == pytest.approx(seen[len(seen) // 2 :], rel=0.02)
+
+
+def test_keep_ends_part_of_the_way_from_the_start(data, tmp_path):
+    recipe = replace(load_recipe("finetune", "swift", 2), batch=2)
+    for keep in (1, 0.25):
+        train(replace(recipe, keep=keep), [data], tmp_path / str(keep))
+    start, whole, part = (
+        each["embed.weight"]
+        for each in (
+            load_start("swift").weights,
+            weights(tmp_path / "1"),
+            weights(tmp_path / "0.25"),
+        )
+    )
+    torch.testing.assert_close(4 * (part - start), whole - start, atol=1e-6, rtol=0)
 
 
 @needs_cuda
@@ -190,7 +206,7 @@ def test_the_published_networks_learn_a_batch(data, name, optimiser):
     recipe = replace(load_recipe(name), batch=1, optimiser=optimiser, weight_decay=0)
     network, batch = build_network(recipe.model.network), Batches(Corpus([data]), recipe).at(0)
     learner = Learner(network, Optimiser(network, recipe, {}), Stage(8, (1, 1)), False)
-    seen = [learner(batch, 1e-3)["total"].item() for _ in range(8)]
+    seen = [learner(batch, 1e-3)["total"] for _ in range(8)]
     assert seen[-1] < 0.9 * seen[0]
 
 

@@ -12,9 +12,8 @@ from safetensors.torch import save
 from lockon.errors import LockonError
 from lockon.files import replacing
 from lockon.nn.layers import Weights
-from lockon.nn.networks import GuidedNetwork, PublishedNetwork
+from lockon.nn.networks import BoxNetwork, GuidedNetwork, PublishedNetwork
 from lockon.nn.siamfc import SiamFC
-from lockon.nn.storage import quantised_weights
 from lockon.runtime.model import MODELS, load_settings, locate
 from lockon.runtime.settings import ModelSettings, NetworkConfig
 from lockon.settings import build
@@ -65,15 +64,15 @@ class Checkpoint:
                     part, name = key.split("/", 1)
                     parts[part][name] = file.get_tensor(key).clone()
             settings = build(ModelSettings, notes["settings"], str(path))
-            if notes["progress"].get("in_graph"):
-                parts["weights"] |= quantised_weights(folder)
             return cls(settings, parts["weights"], parts["optimiser"], notes["progress"])
         except (SafetensorError, KeyError, ValueError) as error:
             raise LockonError(f"{path} is not a lockon checkpoint: {error}") from None
 
     def network(self) -> Network:
         network = build_network(self.settings.network)
-        network.load_state_dict(self.weights)
+        if isinstance(network, BoxNetwork) and network.state_dict().keys() - self.weights.keys():
+            network.backbone.load_pretrained()  # a large model ships without what is public
+        network.load_state_dict(network.state_dict() | self.weights)
         return network.eval()
 
 

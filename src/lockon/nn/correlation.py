@@ -6,13 +6,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from lockon.tracking.guide import GUIDE_CHANNELS
-
 HEAD_CHANNELS = 32
 _READINGS = 8
 _MAX_SHARPNESS = 20.0
-_UNREAD = 100.0
-"""Taken off the logits of cells with an empty guide."""
 
 
 def unit(x: Tensor, heads: int) -> Tensor:
@@ -87,47 +83,6 @@ class GuidedCorrelation(nn.Module):
         return self.mix(
             joined.reshape(search.shape[0], search.shape[1], search.shape[2], self.mix.in_features)
         )
-
-
-class Reading(nn.Module):
-    """Cross-attention from the search cells to the two remembered views.
-
-    The features' cosines are part of its logits, so it reads the matching cells from the start.
-    """
-
-    def __init__(self, heads: int, width: int) -> None:
-        super().__init__()
-        self.heads, channels = heads, heads * HEAD_CHANNELS
-        self.log_sharpness = nn.Parameter(torch.full((heads, 1, 1), math.log(8.0)))
-        self.query = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, channels))
-        self.first, self.recent = (
-            nn.Linear(channels + GUIDE_CHANNELS, 2 * channels) for _ in range(2)
-        )
-        self.out = nn.Linear(3 * channels, width)
-
-    def forward(self, x: Tensor, search: Tensor, *views: Tensor) -> Tensor:
-        keys, guides = [each.flatten(1, 2) for each in views[::2]], views[1::2]
-        joined = (torch.cat([4 * key, guide], -1) for key, guide in zip(keys, guides, strict=True))
-        learned, values = torch.cat(
-            [own(view) for own, view in zip((self.first, self.recent), joined, strict=True)], 1
-        ).chunk(2, -1)
-        query = self.query(x)
-        asked, searched, offered, seen, values = (
-            _by_head(each, self.heads)
-            for each in (query, search, learned, torch.cat(keys, 1), values)
-        )
-        unread = (torch.cat(guides, 1)[:, None, None, :, :2].sum(-1) - 1) * _UNREAD
-        read = functional.scaled_dot_product_attention(
-            torch.cat([asked / HEAD_CHANNELS**0.5, searched * self.log_sharpness.exp()], -1),
-            torch.cat([offered, seen], -1),
-            torch.cat([values, seen], -1),
-            unread,
-            scale=1.0,
-        )
-        # The product says, channel by channel, how the cell differs from what it found.
-        values, seen = read.chunk(2, -1)
-        parts = torch.cat([values, values * asked, seen * searched * 16], -1).transpose(1, 2)
-        return x + self.out(parts.reshape(*x.shape[:3], self.out.in_features))
 
 
 def plain(search: Tensor, kernel: Tensor) -> Tensor:

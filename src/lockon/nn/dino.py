@@ -8,9 +8,7 @@ from lockon.nn.layers import Weights, download
 from lockon.nn.mobilenet import MobileNet
 
 PRETRAINED = "facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056"
-_WIDTH, _HEADS, _PATCH, _GRID = 384, 6, 16, 37
-_STAGES = {6: slice(8), 7: slice(8, 12)}
-"""The blocks of each stage. They are numbered on from MobileNet's."""
+_WIDTH, _HEADS, _BLOCKS, _PATCH, _GRID = 384, 6, 9, 16, 37
 
 
 class Block(nn.Module):
@@ -49,29 +47,23 @@ class Block(nn.Module):
 
 
 class Dino(nn.Module):
-    """On 16 px patches, so that its cells are MobileNet's."""
-
-    positions: Tensor
+    """The first blocks, on 16 px patches so that its cells are MobileNet's."""
 
     def __init__(self) -> None:
         super().__init__()
         self.patches = nn.Conv2d(3, _WIDTH, _PATCH, _PATCH)
         self.token = nn.Parameter(torch.zeros(1, 1, _WIDTH))
-        self.register_buffer("positions", torch.zeros(1, _WIDTH, _GRID, _GRID))
-        self.blocks = nn.Sequential(*(Block() for _ in range(12)))
+        self.positions = nn.Parameter(torch.zeros(1, _WIDTH, _GRID, _GRID))
+        self.blocks = nn.Sequential(*(Block() for _ in range(_BLOCKS)))
 
-    def forward(self, x: Tensor) -> dict[int, Tensor]:
+    def forward(self, x: Tensor) -> Tensor:
         x = self.patches(x)
         x = x + functional.interpolate(self.positions, x.shape[2:], mode="bicubic")
         tokens = torch.cat(
             [self.token.expand(x.shape[0], 1, _WIDTH), x.flatten(2).transpose(1, 2)], 1
         )
-        maps = {}
-        for stage, blocks in _STAGES.items():
-            tokens = self.blocks[blocks](tokens)
-            cells = functional.layer_norm(tokens[:, 1:], [_WIDTH])
-            maps[stage] = cells.transpose(1, 2).reshape(x.shape)
-        return maps
+        cells = functional.layer_norm(self.blocks(tokens)[:, 1:], [_WIDTH])
+        return cells.transpose(1, 2).reshape(x.shape)
 
     def load_pretrained(self) -> None:
         weights = download(*PRETRAINED)
@@ -85,20 +77,19 @@ class Dino(nn.Module):
         self.patches.load_state_dict({"weight": shrink @ kernel @ shrink.T, "bias": bias})
         positions = weights["embeddings.position_embeddings"]
         self.token.data.copy_(weights["embeddings.cls_token"] + positions[:, :1])
-        self.positions.copy_(positions[:, 1:].transpose(1, 2).reshape(self.positions.shape))
+        self.positions.data.copy_(positions[:, 1:].transpose(1, 2).reshape(self.positions.shape))
 
 
 class MobileNetAndDino(MobileNet):
-    """MobileNet's stages, and DINOv2's maps as stages 6 and 7."""
+    """MobileNet's stages, and DINOv2's map as stage 6."""
 
     def __init__(self) -> None:
         super().__init__()
         self.dino = Dino()
-        self.channels |= dict.fromkeys(_STAGES, _WIDTH)
-        self.strides |= dict.fromkeys(_STAGES, _PATCH)
+        self.channels[6], self.strides[6] = _WIDTH, _PATCH
 
     def forward(self, x: Tensor) -> dict[int, Tensor]:
-        return super().forward(x) | self.dino(x)
+        return super().forward(x) | {6: self.dino(x)}
 
     def load_pretrained(self) -> None:
         super().load_pretrained()

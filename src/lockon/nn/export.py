@@ -1,5 +1,6 @@
 """From a checkpoint to a model folder."""
 
+import hashlib
 import io
 import json
 import warnings
@@ -7,20 +8,24 @@ from collections.abc import Callable
 from dataclasses import asdict, replace
 from pathlib import Path
 
+import numpy as np
 import onnx
 import torch
+from onnx import helper, numpy_helper
 from torch import Tensor, nn
 
 from lockon.errors import LockonError
 from lockon.files import replacing, write_text
-from lockon.nn import correlation, storage
-from lockon.nn.checkpoint import CHECKPOINT, Checkpoint, Network
-from lockon.nn.networks import GuidedNetwork
+from lockon.nn import correlation
+from lockon.nn.checkpoint import CHECKPOINT, Checkpoint, Network, build_network
+from lockon.nn.networks import BoxNetwork, GuidedNetwork
 from lockon.nn.siamfc import SiamFC
 from lockon.runtime.model import SEARCH, SETTINGS, TEMPLATE, WEIGHTS
 from lockon.tracking.guide import GUIDE_CHANNELS, middle
 
 Tensors = dict[str, Tensor]
+_SHARED_FROM, _QUANTISED_FROM = 1024, 65536
+"""Numbers in a tensor. Smaller ones stay inside their graph, and at full precision."""
 
 
 def template_graph(network: Network, inputs: Tensors) -> Tensors:
@@ -94,7 +99,7 @@ class _Traceable(nn.Module):
 
 
 def _trace(
-    network: Network, graph: Callable[[Network, Tensors], Tensors], inputs: Tensors, fold: bool
+    network: Network, graph: Callable[[Network, Tensors], Tensors], inputs: Tensors
 ) -> onnx.ModelProto:
     axes = {name: {0: "batch"} for name in inputs}
     axes["patch"] |= {1: "size", 2: "size"}
@@ -108,19 +113,66 @@ def _trace(
             output_names=list(graph(network, inputs)),
             dynamic_axes=axes,
             opset_version=17,
-            do_constant_folding=fold,
             dynamo=False,
         )
     return onnx.load_from_string(file.getvalue())
 
 
-def _slim(checkpoint: Checkpoint, folder: Path) -> Checkpoint:
-    """Enough to fine-tune from, without the weights that the folder's graphs hold as int8."""
-    elsewhere = storage.quantised_weights(folder)
-    weights = {name: value for name, value in checkpoint.weights.items() if name not in elsewhere}
+def _quantise(graph: onnx.GraphProto) -> None:
+    """Store large tensors as int8. The runtime turns them back into floats as it loads them."""
+    for tensor in list(graph.initializer):
+        values, name = numpy_helper.to_array(tensor), tensor.name
+        if values.size < _QUANTISED_FROM or values.dtype != np.float32:
+            continue
+        # One scale for each output channel: a matrix's columns, a convolution's filters.
+        within = (0,) if values.ndim == 2 else tuple(range(1, values.ndim))
+        scale = np.abs(values).max(within, keepdims=True) / 127 + 1e-20
+        tensor.CopyFrom(
+            numpy_helper.from_array(np.rint(values / scale).astype(np.int8), f"{name}.int8")
+        )
+        graph.initializer.append(numpy_helper.from_array(scale, f"{name}.scale"))
+        graph.node.insert(0, helper.make_node("Mul", [f"{name}.float", f"{name}.scale"], [name]))
+        graph.node.insert(
+            0,
+            helper.make_node(
+                "Cast", [f"{name}.int8"], [f"{name}.float"], to=onnx.TensorProto.FLOAT
+            ),
+        )
+
+
+def _share(graphs: list[onnx.ModelProto]) -> bytes:
+    """Move the tensors into one file, each once: both graphs hold the same backbone."""
+    weights, places = bytearray(), {}
+    for tensor in (tensor for model in graphs for tensor in model.graph.initializer):
+        if np.prod(tensor.dims) < _SHARED_FROM:
+            continue
+        digest = hashlib.sha256(tensor.raw_data).digest()
+        if digest not in places:
+            weights += bytes(-len(weights) % 64)
+            places[digest] = len(weights)
+            weights += tensor.raw_data
+        onnx.external_data_helper.set_external_data(
+            tensor, WEIGHTS, places[digest], len(tensor.raw_data)
+        )
+        tensor.ClearField("raw_data")
+    return bytes(weights)
+
+
+def _slim(checkpoint: Checkpoint) -> Checkpoint:
+    """Enough to fine-tune from. A large model leaves out what is still the public backbone's."""
+    weights, network = checkpoint.weights, build_network(checkpoint.settings.network)
+    if checkpoint.progress["storage"] == "int8" and isinstance(network, BoxNetwork):
+        network.backbone.load_pretrained()
+        public = network.backbone.state_dict(prefix="backbone.")
+        weights = {
+            name: value
+            for name, value in weights.items()
+            if not (name in public and torch.allclose(value, public[name]))
+        }
     progress = {key: checkpoint.progress[key] for key in ("step", "seconds", "storage")}
-    progress |= {"fingerprint": None, "in_graph": bool(elsewhere)}
-    return replace(checkpoint, weights=weights, optimiser={}, progress=progress)
+    return replace(
+        checkpoint, weights=weights, optimiser={}, progress=progress | {"fingerprint": None}
+    )
 
 
 def export(run: Path, destination: Path | None = None) -> Path:
@@ -132,15 +184,14 @@ def export(run: Path, destination: Path | None = None) -> Path:
     with torch.random.fork_rng(devices=[]):
         network = checkpoint.network()
         inputs = example_inputs(network)
-    # Unfolded, the weights keep their names and shapes, so a checkpoint can be read back from them.
-    small = checkpoint.progress["storage"] == "int8"
-    pairs = zip((template_graph, search_graph), inputs, strict=True)
-    graphs = [_trace(network, *pair, fold=not small) for pair in pairs]
-    if small:
+    graphs = [
+        _trace(network, *pair) for pair in zip((template_graph, search_graph), inputs, strict=True)
+    ]
+    if checkpoint.progress["storage"] == "int8":
         for model in graphs:
-            storage.quantise(model.graph)
+            _quantise(model.graph)
     files = {
-        WEIGHTS: storage.share(graphs),
+        WEIGHTS: _share(graphs),
         TEMPLATE: graphs[0].SerializeToString(),
         SEARCH: graphs[1].SerializeToString(),
     }
@@ -150,5 +201,5 @@ def export(run: Path, destination: Path | None = None) -> Path:
             scratch.write_bytes(content)
     write_text(folder / SETTINGS, json.dumps(asdict(checkpoint.settings), indent=1) + "\n")
     if apart:
-        _slim(checkpoint, folder).save(folder)
+        _slim(checkpoint).save(folder)
     return folder

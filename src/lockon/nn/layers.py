@@ -1,7 +1,5 @@
 """Pieces that the backbones share."""
 
-from functools import cache
-
 import torch
 from huggingface_hub import constants, hf_hub_download
 from safetensors.torch import load_file
@@ -63,18 +61,11 @@ class NormedConv(nn.Conv2d):
         )
 
 
-@cache
-def _imagenet(device: torch.device) -> tuple[Tensor, Tensor]:
-    """Kept on the device, because a CUDA graph cannot hold a copy from the host."""
-    mean, spread = [123.675, 116.28, 103.53], [58.395, 57.12, 57.375]
-    both = torch.tensor([mean, [1 / each for each in spread]], device=device).view(2, 1, 3, 1, 1)
-    return both[0], both[1]
-
-
 def normalise(patches: Tensor) -> Tensor:
     """B x H x W x 3 bytes to B x 3 x H x W floats, on ImageNet's scale."""
-    mean, scale = _imagenet(patches.device)
-    return (patches.permute(0, 3, 1, 2).float() - mean) * scale
+    spread = torch.tensor([58.395, 57.12, 57.375], device=patches.device).view(1, 3, 1, 1)
+    mean = torch.tensor([123.675, 116.28, 103.53], device=patches.device).view(1, 3, 1, 1)
+    return (patches.permute(0, 3, 1, 2).float() - mean) * (1 / spread)
 
 
 class Backbone(nn.Module):

@@ -8,7 +8,7 @@ from lockon.nn import correlation
 from lockon.nn.attention import GSA, MCA
 from lockon.nn.dino import MobileNetAndDino
 from lockon.nn.fusion import Fusion, Reduction
-from lockon.nn.heads import CarHead, MixerBlock, Prediction, QualityHead
+from lockon.nn.heads import CarHead, Prediction, QualityHead
 from lockon.nn.layers import Backbone, normalise
 from lockon.nn.mobilenet import MobileNet
 from lockon.nn.resnet import ResNet
@@ -86,10 +86,6 @@ class GuidedNetwork(BoxNetwork):
         self.embed = nn.Linear(sum(config.reduced), config.heads * correlation.HEAD_CHANNELS)
         self.appearance = nn.Linear(sum(config.reduced), config.width)
         self.correlation = correlation.GuidedCorrelation(config.heads, config.width)
-        self.mixers = nn.ModuleList(MixerBlock(config.width) for _ in range(config.readings))
-        self.readings = nn.ModuleList(
-            correlation.Reading(config.heads, config.width) for _ in range(config.readings)
-        )
         self.attention = Attention(config)
         self.head = QualityHead(config.width, config.depth, config.stride)
 
@@ -98,8 +94,6 @@ class GuidedNetwork(BoxNetwork):
 
     def forward(self, reduced: Tensor, features: Tensor, *views: Tensor) -> Prediction:
         x = self.correlation(features, *views) + self.appearance(reduced) / 2
-        for mixer, reading in zip(self.mixers, self.readings, strict=True):
-            x = reading(mixer(x), features, *views)
         x, weights = self.attention(x.permute(0, 3, 1, 2))
         return self.head(x.permute(0, 2, 3, 1))._replace(attention=weights)
 

@@ -24,8 +24,6 @@ class NetworkConfig:
     groups: int = 8
     heads: int = 4
     """Guided correlation only."""
-    readings: int = 0
-    """Guided correlation only: rounds of cross-attention before the head."""
     shared_correlation: bool = True
     mca: bool = False
     gsa: bool = False
@@ -48,16 +46,13 @@ class StepSettings:
     """In place of ``search_size`` while the target is well held and moves as expected."""
     tight_within: float = 0.35
     """How far from where it was expected a target may be for that."""
-    wide_size: int = 256
-    widen_below: float = 0.65
-    """The share of the usual score below which the search is widened, on the same frame."""
     turns: tuple[int, ...] = (1, 3, 2)
-    """Quarter turns of the first view. On doubt they are tried one by one, at no extra search."""
+    """Quarter turns of the first view. While it is lost they take turns, at no extra search."""
     usual_rate: float = 0.1
     scan_size: int = 448
     scan_zoom: float = 0.8
     """The scan sees the frame this much smaller than other searches do, to cover more of it."""
-    scan_after: int = 2
+    scan_after: int = 1
     """Lost frames before the whole frame is scanned, a tile each frame."""
     window: float = 0.5
     """The share of a score that depends on the distance from where the target is expected."""
@@ -77,7 +72,7 @@ class StepSettings:
     """Moves much smaller than this are taken for noise, and damped."""
     remember_above: float = 0.6
     remember_every: int = 5
-    remembered_size: float = 0.9
+    remembered_size: float = 0.95
     """The recent view's box is shrunk, so that what a loose box took in is not learned as
     target."""
     follow_above: float = 0.15
@@ -86,12 +81,16 @@ class StepSettings:
     """A candidate this good also gives the guess its size, and is checked if the scan finds it."""
     scan_every: int = 6
     """Frames from tile to tile while there is such a candidate nearby."""
-    lost_below: float = 0.48
-    regain_above: float = 0.6
-    redetect_above: float = 0.66
+    lost_below: float = 0.5
+    regain_above: float = 0.66
+    regain_share: float = 0.92
+    """Of the target's usual score: enough to regain it, if that is less than ``regain_above``."""
+    redetect_above: float = 0.7
     """For a candidate from the scan, against the first view alone and then with the recent one."""
     neighbour_overlap: float = 0.4
     """A candidate that overlaps another target this much goes to whichever expects it more."""
+    hidden_for: int = 30
+    """Frames for which a target that is lost behind another is taken to be still there."""
     same_object: float = 0.5
     """Cells whose boxes overlap the peak's this much are averaged with it."""
     smallest_context: float = 16.0

@@ -45,6 +45,10 @@ class PyramidFollower:
                 gates[f"gate{layer}"] = found[None]
         self.inputs = gates | {"keys": embed(self.network.template_size)["features"] * weights}
 
+    @property
+    def placed(self) -> bool:
+        return self.found
+
     def correct(self, picture: Picture, box: Box) -> None:
         self.box, self.scale, self.found = box, 1.0, True
 

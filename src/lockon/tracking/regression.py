@@ -1,12 +1,12 @@
 """The tracking step of the models that regress a box.
 
-The search is tight while all goes as expected. Doubt widens it on the same frame, and a lost
-target is looked for over the whole frame, one tile at a time.
+The search is tight while all goes as expected. A lost target is looked for over the whole frame,
+one tile at a time.
 """
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -27,13 +27,14 @@ class State:
     box: Box
     trusted: Box
     """The latest box with a high score. A failing track often shrinks before it is lost."""
-    velocity: np.ndarray
+    velocity: np.ndarray = field(default_factory=lambda: np.zeros(2))
     usual_score: float = 0.0
     calm: bool = False
     """The latest frame went as expected."""
+    crowded: bool = False
+    """Another target overlaps this one."""
     pose: int = 0
     """Of the first view, the one that is in use."""
-    poses_tried: int = 0
     lost_for: int = 0
     since_remembered: int = 0
     tiles: Iterator[Crop] | None = None
@@ -44,10 +45,7 @@ class State:
 class RegressionFollower:
     def __init__(self, model: Model, settings: ModelSettings, picture: Picture, box: Box) -> None:
         self.settings, self.network, self.first = settings.step, settings.network, box
-        self.memory, self.state = (
-            Memory(model, settings, picture, box),
-            State(box, box, np.zeros(2)),
-        )
+        self.memory, self.state = Memory(model, settings, picture, box), State(box, box)
         self.evidence: Evidence | None = None
 
     @property
@@ -58,16 +56,22 @@ class RegressionFollower:
     def found(self) -> bool:
         return not self.state.lost_for
 
+    @property
+    def placed(self) -> bool:
+        return self.found or (
+            self.state.crowded and self.state.lost_for <= self.settings.hidden_for
+        )
+
     def correct(self, picture: Picture, box: Box) -> None:
         self.memory.look(picture, box)
-        self.state = State(box, box, np.zeros(2))
+        self.state = State(box, box)
 
     def expected(self, gap: float) -> Box:
         return self.box.moved(*self.state.velocity * gap)
 
     def step(self, picture: Picture, gap: int, neighbours: Sequence[Box]) -> Searching[Result]:
         settings, state = self.settings, self.state
-        crowded = any(self.box.intersection(other) for other in neighbours)
+        crowded = state.crowded = any(self.box.intersection(other) for other in neighbours)
         # Among look-alikes and across dropped frames, motion is all there is to go by.
         momentum = 1.0 if crowded or gap > 1 else settings.momentum
         prior = Expectation(
@@ -75,17 +79,14 @@ class RegressionFollower:
             settings.window_spread * math.sqrt(gap + state.lost_for),
             neighbours,
         )
-        scanning = bool(settings.scan_size) and state.lost_for >= settings.scan_after
-        best = yield from self._look_nearby(picture, prior, gap, widen=not scanning)
-        if best.score >= settings.plausible_above:
-            scanning &= state.lost_for % settings.scan_every == 0
+        best = yield from self._look_nearby(picture, prior, gap)
         if state.before_find and best.score < settings.regain_above:
-            self.state = state.before_find
-        elif best.score >= (settings.regain_above if state.lost_for else settings.lost_below):
+            self.state, best = state.before_find, replace(best, score=0.0)
+        elif best.score >= self._bar():
             self._follow(best, prior, gap, crowded, picture)
-        elif scanning and (again := (yield from self._redetect(picture, neighbours))):
+        elif self._scans(best) and (again := (yield from self._redetect(picture, neighbours))):
             best, box = again, confined(again.box, picture.size)
-            self.state = State(box, box, np.zeros(2), state.usual_score, before_find=state)
+            self.state = State(box, box, usual_score=state.usual_score, before_find=state)
         else:
             self._coast(best, prior, crowded, picture)
 
@@ -93,6 +94,22 @@ class RegressionFollower:
         attention = best.maps["attention"][0] if "attention" in best.maps else None
         self.evidence = Evidence(best.crop.region.grown(extent), best.maps["score"][0], attention)
         return Result(self.box.clipped(picture.size), calibrated(best.score, settings), self.found)
+
+    def _bar(self) -> float:
+        """The score that counts as found. It is higher after a loss, to keep look-alikes out, but
+        stays within reach of a target that never scored well."""
+        settings, state = self.settings, self.state
+        if not state.lost_for:
+            return settings.lost_below
+        within_reach = settings.regain_share * (state.usual_score or 1)
+        return max(settings.lost_below, min(settings.regain_above, within_reach))
+
+    def _scans(self, nearby: Candidate) -> bool:
+        settings, lost_for = self.settings, self.state.lost_for
+        every = settings.scan_every if nearby.score >= settings.plausible_above else 1
+        return (
+            bool(settings.scan_size) and lost_for >= settings.scan_after and lost_for % every == 0
+        )
 
     def _search(
         self,
@@ -105,25 +122,13 @@ class RegressionFollower:
         maps = yield {"patch": picture.patch(crop)[None]} | self.memory.inputs(pose, first_only)
         return best_candidate(maps, crop, self.network.stride, prior, self.settings)
 
-    def _look_nearby(
-        self, picture: Picture, prior: Expectation, gap: int, widen: bool
-    ) -> Searching[Candidate]:
+    def _look_nearby(self, picture: Picture, prior: Expectation, gap: int) -> Searching[Candidate]:
         settings, state = self.settings, self.state
         tight = settings.tight_size if state.calm and gap == 1 else 0
         if state.lost_for:
             state.pose += 1
         crop = self.memory.crop(prior.box, tight or settings.search_size)
-        best = yield from self._search(picture, crop, prior, state.pose)
-        doubtful = best.score < max(
-            settings.widen_below * state.usual_score, settings.plausible_above
-        )
-        if doubtful and widen and settings.wide_size:
-            state.poses_tried += 1
-            crop = self.memory.crop(prior.box, settings.wide_size)
-            wide = yield from self._search(picture, crop, prior, state.poses_tried)
-            if wide.rank > best.rank:
-                best, state.pose = wide, state.poses_tried
-        return best
+        return (yield from self._search(picture, crop, prior, state.pose))
 
     def _follow(
         self, best: Candidate, prior: Expectation, gap: int, crowded: bool, picture: Picture

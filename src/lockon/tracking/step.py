@@ -46,6 +46,10 @@ class Follower(Protocol):
     @property
     def found(self) -> bool: ...
 
+    @property
+    def placed(self) -> bool:
+        """Found, or only just hidden behind another target: its expected box can be believed."""
+
     def expected(self, gap: int) -> Box:
         """Where the target should be ``gap`` frames on."""
 

@@ -18,6 +18,8 @@ from lockon.tracking.step import Evidence, Follower, Result, run
 
 MAX_TARGETS = 256
 _LONGEST_GAP, _INTERVAL_RATE = 10, 0.2
+_REACH = 1.5
+"""In searches' sides: the region round a target in which others count as its neighbours."""
 
 
 def _adjusted(
@@ -145,13 +147,14 @@ class MultiTracker:
         """For each target, where the others that it could be taken for are expected."""
         if len(self._followers) < 2:
             return {}
-        held = [(id, each.expected(gap)) for id, each in self._followers.items() if each.found]
+        held = [(id, each.expected(gap)) for id, each in self._followers.items() if each.placed]
         boxes = np.reshape([box for _, box in held], (-1, 4))
         neighbours = {}
         for id, follower in self._followers.items():
             reach = (
                 follower.box.context
-                * max(self.settings.step.wide_size, self.settings.step.search_size)
+                * _REACH
+                * self.settings.step.search_size
                 / self.settings.network.template_size
             )
             near = (

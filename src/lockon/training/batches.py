@@ -32,6 +32,9 @@ class Batch(NamedTuple):
     remembered_guides: Tensor
     masks: Tensor
 
+    def to(self, device: torch.device) -> "Batch":
+        return Batch(*(each.to(device) for each in self))
+
 
 class Batches(Dataset[tuple[Batch, set[str]]]):
     """One process's share of each step's scenes."""

@@ -9,7 +9,7 @@ from torch.nn import functional
 from lockon.nn.layers import NormedConv, normalise
 from lockon.nn.resnet import NORM_GROUPS, Bottleneck, ModifiedBottleneck, ResNet
 
-_FITTING_BATCHES = 32
+_FITTING_BATCHES = 12
 _GAIN = 8.0
 """GELU is nearly ReLU on large values, so the student carries the teacher's maps this much
 larger."""

@@ -1,15 +1,13 @@
-"""One step of learning. On a single GPU it is recorded as a CUDA graph and replayed."""
-
-from collections.abc import Callable
+"""One step of learning."""
 
 import torch
-from torch import Tensor, distributed, nn
+from torch import distributed, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from lockon.nn.checkpoint import Network
 from lockon.training.batches import Batch
 from lockon.training.losses import Losses
-from lockon.training.objective import Objective
+from lockon.training.objective import Maps, Objective
 from lockon.training.optimiser import Optimiser
 from lockon.training.recipe import Stage
 
@@ -27,53 +25,15 @@ class Learner:
         for name, weight in network.named_parameters():
             weight.requires_grad_(not name.startswith(stage.frozen))
         self.objective: nn.Module = Objective(network)
-        self._step: Callable[..., Losses] = self._learn
         if distributed.is_initialized():
             self.objective = DistributedDataParallel(self.objective, find_unused_parameters=True)
-        elif self.device.type == "cuda":
-            self._step = _Replayed(self._learn)
 
-    def __call__(self, batch: Batch, rate: float) -> Losses:
+    def __call__(self, batch: Batch, rate: float, maps: Maps | None = None) -> dict[str, float]:
         """The losses before the step, their ``total``, and the length of the ``gradient``."""
-        inputs = (each.to(self.device, non_blocking=True) for each in batch)
-        return self._step(torch.full((), rate, device=self.device), *inputs)
-
-    def _learn(self, rate: Tensor, *batch: Tensor) -> Losses:
-        with torch.autocast(
-            self.device.type, torch.bfloat16, self.mixed_precision, cache_enabled=False
-        ):
-            losses = self.objective(Batch(*batch), self.stage.outline_weight)
-        losses["total"] = sum(losses.values())
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.mixed_precision):
+            losses: Losses = self.objective(batch.to(self.device), self.stage.outline_weight, maps)
+        losses["total"] = torch.stack(list(losses.values())).sum()
         losses["total"].backward()
         losses["gradient"] = nn.utils.clip_grad_norm_(self.network.parameters(), _MAX_GRADIENT_NORM)
         self.optimiser.step(rate, self.stage.share)
-        return {name: value.detach() for name, value in losses.items()}
-
-
-class _Replayed:
-    """A step is thousands of small kernels, which Python launches more slowly than they run.
-
-    Each shape of input gets a graph. Its outputs hold until the next call.
-    """
-
-    def __init__(self, step: Callable[..., Losses]) -> None:
-        self._step, self._stream = step, torch.cuda.Stream()
-        self._memory = torch.cuda.graph_pool_handle()
-        self._graphs: dict[object, tuple[torch.cuda.CUDAGraph, list[Tensor], Losses]] = {}
-
-    def __call__(self, *inputs: Tensor) -> Losses:
-        shapes = tuple(each.shape for each in inputs)
-        if shapes in self._graphs:
-            graph, places, outputs = self._graphs[shapes]
-            for place, given in zip(places, inputs, strict=True):
-                place.copy_(given)
-            graph.replay()
-            return outputs
-        # The first step is a real one, which sets up libraries and state. Recording runs nothing.
-        graph, places = torch.cuda.CUDAGraph(), [each.clone() for each in inputs]
-        self._stream.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(self._stream):
-            first = self._step(*places)
-        with torch.cuda.graph(graph, self._memory, self._stream, "thread_local"):
-            self._graphs[shapes] = graph, places, self._step(*places)
-        return first
+        return {name: value.item() for name, value in losses.items()}

@@ -18,11 +18,13 @@ from torch.utils.tensorboard import SummaryWriter
 
 from lockon.errors import LockonError
 from lockon.nn.checkpoint import CHECKPOINT, Checkpoint, Network
-from lockon.training.batches import Batches, contact_sheet
+from lockon.nn.networks import BoxNetwork
+from lockon.training.batches import Batch, Batches, contact_sheet
 from lockon.training.corpus import Corpus
 from lockon.training.learner import Learner
+from lockon.training.objective import Maps, backbone_maps
 from lockon.training.optimiser import Optimiser
-from lockon.training.recipe import Recipe
+from lockon.training.recipe import Recipe, Stage
 from lockon.training.start import starting_network
 
 log = logging.getLogger(__name__)
@@ -37,7 +39,6 @@ def _joined(device: str) -> Iterator[tuple[torch.device, int, int]]:
             raise LockonError("--device cuda was asked for, but torch sees no CUDA device")
         place = torch.device("cuda", int(os.environ.get("LOCAL_RANK", "0")))
         torch.cuda.set_device(place)
-        torch.set_float32_matmul_precision("high")
     if "RANK" not in os.environ:
         yield place, 0, 1
         return
@@ -104,6 +105,7 @@ class _Run:
     ) -> None:
         self.recipe, self.batches, self.folder = recipe, batches, folder
         self.device, self.mixed_precision = device, mixed_precision
+        self.pool: dict[int, tuple[Batch, Maps]] = {}
         self.began = time.monotonic()
         network: Network
         if (folder / CHECKPOINT).exists():
@@ -142,29 +144,52 @@ class _Run:
         ).save(self.folder)
 
     def steps(self, workers: int) -> Iterator[dict[str, float]]:
-        loader = DataLoader(
-            self.batches,
-            batch_size=None,
-            sampler=range(self.step, self.recipe.steps),
-            num_workers=workers,
-            pin_memory=self.device.type == "cuda",
-        )
-        learner = None
-        for batch, unreadable in loader:
-            for problem in sorted(unreadable - self.unreadable):
-                log.warning("left out: %s", problem)
-            self.unreadable |= unreadable
-            stage, within = self.recipe.stage_at(self.step)
-            if learner is None or learner.stage is not stage:
-                learner = Learner(self.network, self.optimiser, stage, self.mixed_precision)
-            rate = stage.rate_at(within)
-            losses = {name: value.item() for name, value in learner(batch, rate).items()}
-            self.step += 1
-            # Gradients are shared, so every process sees a NaN in any of them and stops too.
-            if not math.isfinite(gradient := losses.pop("gradient")):
-                raise LockonError(
-                    f"the loss is not finite at step {self.step}; the last good checkpoint is "
-                    "untouched. Try a lower rate"
-                )
-            named = {f"loss/{name}": value for name, value in losses.items()}
-            yield named | {"rate": rate, "gradient": gradient}
+        while self.step < self.recipe.steps:
+            stage, begun = self.recipe.stage_at(self.step)
+            learn = Learner(self.network, self.optimiser, stage, self.mixed_precision)
+            supply = self._supply(stage, stage.steps - begun, workers)
+            for within, (batch, maps) in enumerate(supply, begun):
+                rate = stage.rate_at(within)
+                losses = learn(batch, rate, maps)
+                self.step += 1
+                # Gradients are shared, so every process sees a NaN in any of them and stops too.
+                if not math.isfinite(gradient := losses.pop("gradient")):
+                    raise LockonError(
+                        f"the loss is not finite at step {self.step}; the last good checkpoint is "
+                        "untouched. Try a lower rate"
+                    )
+                if self.step == self.recipe.steps and self.recipe.keep < 1:
+                    self._pull_back()
+                named = {f"loss/{name}": value for name, value in losses.items()}
+                yield named | {"rate": rate, "gradient": gradient}
+
+    def _pull_back(self) -> None:
+        start = starting_network(self.recipe, self.batches, self.device).to(self.device)
+        for own, first in zip(self.network.parameters(), start.parameters(), strict=True):
+            own.data.lerp_(first.data, 1 - self.recipe.keep)
+
+    def _supply(
+        self, stage: Stage, count: int, workers: int
+    ) -> Iterator[tuple[Batch, Maps | None]]:
+        steps, network = range(self.step, self.step + count), self.network
+        if not (
+            self.recipe.pool and "backbone" in stage.frozen and isinstance(network, BoxNetwork)
+        ):
+            self.pool.clear()
+            loader = DataLoader(self.batches, batch_size=None, sampler=steps, num_workers=workers)
+            yield from ((self._noting(*each), None) for each in loader)
+            return
+        for step in steps:
+            place = step % self.recipe.pool
+            if place not in self.pool:
+                batch = self._noting(*self.batches[place])
+                with torch.no_grad():
+                    maps = backbone_maps(network, batch.to(self.device))
+                self.pool[place] = batch, [[x.half().cpu() for x in each] for each in maps]
+            yield self.pool[place]
+
+    def _noting(self, batch: Batch, unreadable: set[str]) -> Batch:
+        for problem in sorted(unreadable - self.unreadable):
+            log.warning("left out: %s", problem)
+        self.unreadable |= unreadable
+        return batch

@@ -3,8 +3,6 @@
 Each is a mean over views, so that splitting a batch leaves its gradient unchanged.
 """
 
-from functools import cache
-
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -17,17 +15,12 @@ Losses = dict[str, Tensor]
 _POSITIVE_RADIUS = 16.0
 
 
-@cache
-def _centres(cells: int, stride: int, size: int, device: torch.device) -> Tensor:
-    return torch.tensor(cell_centres(cells, stride, size), device=device)
-
-
 def true_sides(boxes: Tensor, cells: int, stride: int, size: int) -> tuple[Tensor, Tensor]:
     """Each cell's distances to the box's sides (B x H x W x 4), and which views have a box (B x
     1 x 1)."""
     present = boxes.isfinite().all(1)
     x, y, w, h = boxes.nan_to_num(1.0)[:, :, None, None].unbind(1)
-    across = _centres(cells, stride, size, boxes.device)
+    across = torch.tensor(cell_centres(cells, stride, size), device=boxes.device)
     down = across[:, None]
     sides = torch.broadcast_tensors(across - x, down - y, x + w - across, y + h - down)
     return torch.stack(sides, -1), present[:, None, None]
@@ -37,9 +30,7 @@ def overlap(predicted: Tensor, true: Tensor) -> tuple[Tensor, Tensor]:
     """IoU and generalised IoU of boxes given as distances from one point."""
 
     def area(sides: Tensor) -> Tensor:
-        # Not prod, whose gradient waits for the GPU.
-        width, height = (sides[..., :2] + sides[..., 2:]).clamp(min=0).unbind(-1)
-        return width * height
+        return (sides[..., :2] + sides[..., 2:]).clamp(min=0).prod(-1)
 
     shared, hull = area(torch.minimum(predicted, true)), area(torch.maximum(predicted, true))
     union = area(predicted) + area(true) - shared + 1e-6

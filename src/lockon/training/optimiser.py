@@ -35,7 +35,7 @@ class Optimiser:
         self.state = {name: value.to(device) for name, value in state.items()}
 
     @torch.no_grad()
-    def step(self, rate: Tensor, share: Callable[[str], float]) -> None:
+    def step(self, rate: float, share: Callable[[str], float]) -> None:
         """``share`` gives each parameter's share of the rate, by its name."""
         for name, weight in self.network.named_parameters():
             if weight.grad is None:
@@ -48,10 +48,10 @@ class Optimiser:
             else:
                 update = self._muon(name, gradient, momentum.lerp_(gradient, 1 - _MOMENTUM))
                 if pretrained:  # their scales differ widely, so each moves by a share of its own
-                    size *= weight.norm() / (weight.numel() ** 0.5 * _ADAM_RMS)
+                    size *= float(weight.square().mean().sqrt()) / _ADAM_RMS
                 elif weight.ndim > 1:
                     weight.mul_(1 - rate * self.recipe.weight_decay)
-            weight.addcmul_(update, size, value=-1)
+            weight.sub_(update, alpha=size)
             weight.grad = None
 
     def _muon(self, name: str, gradient: Tensor, momentum: Tensor) -> Tensor:

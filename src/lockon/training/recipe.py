@@ -92,6 +92,11 @@ class Recipe:
     """A model to take the weights from: a name or a folder."""
     search_sizes: tuple[int, ...] = ()
     """Taken in turn, step by step, in place of the network's: tracking searches at several."""
+    pool: int = 0
+    """While the backbone is frozen, cycle through this many batches and keep their features."""
+    keep: float = 1.0
+    """The share of the way from the starting weights to the trained ones that the result lies at.
+    The mean of two good models often tracks better than either."""
     distil_steps: int = 0
     """Gradient steps per stage in distilling the modified ResNet-50."""
     storage: Literal["float32", "int8"] = "float32"
