@@ -17,7 +17,7 @@ from lockon.runtime.model import Model
 WITHOUT: dict[str, dict[str, float]] = {
     "nothing": {},
     "refreshing the recent view": {"remember_above": 2},
-    "a higher bar after a loss": {"regain_share": 0},
+    "the higher bar after a loss": {"regain_share": 0},
     "the scan of the whole frame": {"scan_size": 0},
     "the motion prior": {"window": 0, "momentum": 0},
 }
