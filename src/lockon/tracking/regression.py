@@ -71,9 +71,9 @@ class RegressionFollower:
 
     def step(self, picture: Picture, gap: int, neighbours: Sequence[Box]) -> Searching[Result]:
         settings, state = self.settings, self.state
-        crowded = state.crowded = any(self.box.intersection(other) for other in neighbours)
+        state.crowded = any(self.box.intersection(other) for other in neighbours)
         # Among look-alikes and across dropped frames, motion is all there is to go by.
-        momentum = 1.0 if crowded or gap > 1 else settings.momentum
+        momentum = 1.0 if state.crowded or gap > 1 else settings.momentum
         prior = Expectation(
             confined(self.expected(gap * momentum), picture.size),
             settings.window_spread * math.sqrt(gap + state.lost_for),
@@ -83,12 +83,12 @@ class RegressionFollower:
         if state.before_find and best.score < settings.regain_above:
             self.state, best = state.before_find, replace(best, score=0.0)
         elif best.score >= self._bar():
-            self._follow(best, prior, gap, crowded, picture)
+            self._follow(best, prior, gap, picture)
         elif self._scans(best) and (again := (yield from self._redetect(picture, neighbours))):
             best, box = again, confined(again.box, picture.size)
             self.state = State(box, box, usual_score=state.usual_score, before_find=state)
         else:
-            self._coast(best, prior, crowded, picture)
+            self._coast(best, prior, picture)
 
         extent = best.maps["score"].shape[1] * self.network.stride / best.crop.size
         attention = best.maps["attention"][0] if "attention" in best.maps else None
@@ -130,9 +130,7 @@ class RegressionFollower:
         crop = self.memory.crop(prior.box, tight or settings.search_size)
         return (yield from self._search(picture, crop, prior, state.pose))
 
-    def _follow(
-        self, best: Candidate, prior: Expectation, gap: int, crowded: bool, picture: Picture
-    ) -> None:
+    def _follow(self, best: Candidate, prior: Expectation, gap: int, picture: Picture) -> None:
         settings, state, before = self.settings, self.state, self.box
         unit, move = before.context / 2, np.subtract(best.box.centre, before.centre)
         if settings.stillness:
@@ -145,7 +143,7 @@ class RegressionFollower:
             best.box.scaled(stretch, 1 / stretch), settings.size_rate * best.score
         )
         state.box = confined(size.moved(*(move + before.centre - size.centre)), picture.size)
-        if not crowded and not state.lost_for:
+        if not state.crowded and not state.lost_for:
             state.velocity += settings.velocity_rate * (move / gap - state.velocity)
         state.usual_score += (settings.usual_rate if state.usual_score else 1) * (
             best.score - state.usual_score
@@ -155,7 +153,7 @@ class RegressionFollower:
         state.since_remembered += gap
         if state.since_remembered >= settings.remember_every:
             state.before_find = None
-        if best.score < settings.remember_above or crowded:
+        if best.score < settings.remember_above or state.crowded:
             return
         state.trusted = state.box
         if self.memory.has_recent and state.since_remembered >= settings.remember_every:
@@ -164,11 +162,11 @@ class RegressionFollower:
             )
             state.since_remembered = state.pose = 0
 
-    def _coast(self, best: Candidate, prior: Expectation, crowded: bool, picture: Picture) -> None:
+    def _coast(self, best: Candidate, prior: Expectation, picture: Picture) -> None:
         """Move the guess alone: nothing is learned from a frame in which the target is lost."""
         state, guess = self.state, prior.box
         state.lost_for, state.calm = state.lost_for + 1, False
-        if not crowded:
+        if not state.crowded:
             state.velocity *= self.settings.coasting
             if best.score >= self.settings.follow_above:
                 if best.score >= self.settings.plausible_above:

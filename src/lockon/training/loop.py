@@ -164,7 +164,7 @@ class _Run:
                 yield named | {"rate": rate, "gradient": gradient}
 
     def _pull_back(self) -> None:
-        start = starting_network(self.recipe, self.batches, self.device).to(self.device)
+        start = starting_network(self.recipe, self.batches, self.device)
         for own, first in zip(self.network.parameters(), start.parameters(), strict=True):
             own.data.lerp_(first.data, 1 - self.recipe.keep)
 

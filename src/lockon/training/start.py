@@ -20,7 +20,7 @@ def starting_network(recipe: Recipe, batches: Batches, device: torch.device) -> 
     torch.manual_seed(recipe.seed)
     start = load_start(recipe.start) if recipe.start else None
     if start and start.settings.network == recipe.model.network:
-        return start.network()
+        return start.network().to(device)
     network = build_network(recipe.model.network).to(device)
     if isinstance(network, BoxNetwork):
         backbone = network.backbone
