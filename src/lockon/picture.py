@@ -103,6 +103,16 @@ class Picture:
         """The picture, or a region inside it, in RGB at full quality."""
         return self._resample(region or Box(0, 0, *self.size), size or self.size, thin=False)
 
+    def thumbnail(self, size: Size) -> Pixels:
+        """Single pixels of one channel, picked evenly from the whole picture."""
+        plane = self.planes[0] if self.planes[0].ndim == 2 else self.planes[0][..., 1]
+        rows, columns = (
+            np.arange(wanted) * length // wanted
+            for wanted, length in zip(size[::-1], plane.shape, strict=True)
+        )
+        pixels = plane[rows[:, None], columns]
+        return self.levels.apply(pixels) if self.levels else pixels
+
     def _resample(self, region: Box, size: Size, *, thin: bool) -> Image.Image:
         bands = []
         for plane in self.planes:

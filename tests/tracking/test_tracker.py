@@ -1,5 +1,6 @@
 import math
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -171,3 +172,13 @@ def test_batched_searches_give_the_same_boxes(model):
 def test_too_many_targets_are_refused_before_tracking(clip, model):
     with pytest.raises(LockonError, match="limit"):
         lockon.track(clip, boxes=[lockon.Given(BOXES[0])] * (MAX_TARGETS + 1), model=model)
+
+
+@pytest.mark.parametrize("compensated", [True, False])
+def test_a_jolt_of_the_camera_does_not_hand_the_track_to_a_twin(compensated):
+    model = Model("swift", threads=1)
+    if not compensated:
+        model.settings = replace(model.settings, step=replace(model.settings.step, jolt_from=0))
+    frame, (box, _) = scene((330, 200), (450, 215), size=(720, 400))
+    results = run(Tracker(model), [frame[:, :600]] * 4 + [frame[:, 100:700]], box)
+    assert (results[-1].box.iou(box.moved(-100, 0)) > 0.7) == compensated

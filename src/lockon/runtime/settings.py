@@ -46,6 +46,10 @@ class StepSettings:
     """In place of ``search_size`` while the target is well held and moves as expected."""
     tight_within: float = 0.35
     """How far from where it was expected a target may be for that."""
+    doubt_below: float = 0.85
+    """Of the target's usual score. In doubt, or off the expected place, the camera is checked."""
+    jolt_from: float = 0.5
+    """If the camera has jolted this far, there is a second search where that put the target."""
     turns: tuple[int, ...] = (1, 3, 2)
     """Quarter turns of the first view. While it is lost they take turns, at no extra search."""
     usual_rate: float = 0.1

@@ -14,6 +14,7 @@ from lockon.geometry import Box, Crop
 from lockon.picture import Picture
 from lockon.runtime.model import Model
 from lockon.runtime.settings import ModelSettings
+from lockon.tracking.jolts import Jolts
 from lockon.tracking.candidates import Candidate, Expectation, best_candidate, calibrated
 from lockon.tracking.memory import Memory
 from lockon.tracking.scan import scan
@@ -46,6 +47,7 @@ class RegressionFollower:
     def __init__(self, model: Model, settings: ModelSettings, picture: Picture, box: Box) -> None:
         self.settings, self.network, self.first = settings.step, settings.network, box
         self.memory, self.state = Memory(model, settings, picture, box), State(box, box)
+        self.jolts = Jolts(picture)
         self.evidence: Evidence | None = None
 
     @property
@@ -64,7 +66,7 @@ class RegressionFollower:
 
     def correct(self, picture: Picture, box: Box) -> None:
         self.memory.look(picture, box)
-        self.state = State(box, box)
+        self.state, self.jolts = State(box, box), Jolts(picture)
 
     def expected(self, gap: float) -> Box:
         return self.box.moved(*self.state.velocity * gap)
@@ -79,7 +81,10 @@ class RegressionFollower:
             settings.window_spread * math.sqrt(gap + state.lost_for),
             neighbours,
         )
+        self.jolts.see(picture, gap)
         best = yield from self._look_nearby(picture, prior, gap)
+        if settings.jolt_from and self._doubts(best, prior):
+            best = yield from self._look_after_jolt(picture, prior, best)
         if state.before_find and best.score < settings.regain_above:
             self.state, best = state.before_find, replace(best, score=0.0)
         elif best.score >= self._bar():
@@ -130,6 +135,30 @@ class RegressionFollower:
         crop = self.memory.crop(prior.box, tight or settings.search_size)
         return (yield from self._search(picture, crop, prior, state.pose))
 
+    def _near(self, best: Candidate, prior: Expectation) -> bool:
+        reach = self.settings.tight_within * prior.box.context / 2
+        return math.dist(best.box.centre, prior.box.centre) < reach
+
+    def _doubts(self, best: Candidate, prior: Expectation) -> bool:
+        weak = best.rank < self.settings.doubt_below * (self.state.usual_score or 1)
+        return weak or not self._near(best, prior)
+
+    def _look_after_jolt(
+        self, picture: Picture, prior: Expectation, best: Candidate
+    ) -> Searching[Candidate]:
+        """A second opinion only: a camera that follows the target moves the scene, and not it."""
+        settings, jolt = self.settings, self.jolts.latest()
+        if math.hypot(*jolt) < settings.jolt_from * prior.box.context / 2:
+            return best
+        moved = Expectation(
+            confined(prior.box.moved(*jolt), picture.size),
+            prior.spread,
+            [box.moved(*jolt) for box in prior.neighbours],
+        )
+        crop = self.memory.crop(moved.box, settings.search_size)
+        other = yield from self._search(picture, crop, moved, self.state.pose)
+        return other if other.rank > best.rank and other.score >= settings.follow_above else best
+
     def _follow(self, best: Candidate, prior: Expectation, gap: int, picture: Picture) -> None:
         settings, state, before = self.settings, self.state, self.box
         unit, move = before.context / 2, np.subtract(best.box.centre, before.centre)
@@ -148,7 +177,7 @@ class RegressionFollower:
         state.usual_score += (settings.usual_rate if state.usual_score else 1) * (
             best.score - state.usual_score
         )
-        state.calm = math.dist(best.box.centre, prior.box.centre) < settings.tight_within * unit
+        state.calm = self._near(best, prior)
         state.lost_for, state.tiles = 0, None
         state.since_remembered += gap
         if state.since_remembered >= settings.remember_every:
