@@ -161,6 +161,24 @@ def test_kept_features_train_as_fresh_ones_do(data, tmp_path):
     assert seen[: len(seen) // 2] == pytest.approx(seen[len(seen) // 2 :], rel=0.02)
 
 
+def test_a_pool_is_made_once_outlasts_a_stop_and_goes_at_the_end(data, tmp_path, monkeypatch):
+    stages = (Stage(6, (1e-4, 1e-4), frozen=("backbone",)),)
+    recipe = replace(load_recipe("finetune", "swift"), stages=stages, batch=1, pool=2, save_every=1)
+    real, made = Batches.__getitem__, []
+    monkeypatch.setattr(Batches, "__getitem__", lambda self, n: made.append(n) or real(self, n))
+
+    def stop(step, loss):
+        if step == 3:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        train(recipe, [data], tmp_path / "run", on_step=stop)
+    assert len(list(tmp_path.glob("run/pool*/*"))) == 2
+    made.clear()
+    train(recipe, [data], tmp_path / "run")
+    assert not made and not list(tmp_path.glob("run/pool*"))
+
+
 def test_keep_ends_part_of_the_way_from_the_start(data, tmp_path):
     recipe = replace(load_recipe("finetune", "swift", 2), batch=2)
     for keep in (1, 0.25):

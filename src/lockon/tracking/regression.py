@@ -14,8 +14,8 @@ from lockon.geometry import Box, Crop
 from lockon.picture import Picture
 from lockon.runtime.model import Model
 from lockon.runtime.settings import ModelSettings
-from lockon.tracking.jolts import Jolts
 from lockon.tracking.candidates import Candidate, Expectation, best_candidate, calibrated
+from lockon.tracking.jolts import Jolts
 from lockon.tracking.memory import Memory
 from lockon.tracking.scan import scan
 from lockon.tracking.step import Evidence, Result, Searching, confined

@@ -9,6 +9,8 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
+from functools import partial
+from itertools import takewhile
 from pathlib import Path
 
 import torch
@@ -22,8 +24,9 @@ from lockon.nn.networks import BoxNetwork
 from lockon.training.batches import Batch, Batches, contact_sheet
 from lockon.training.corpus import Corpus
 from lockon.training.learner import Learner
-from lockon.training.objective import Maps, backbone_maps
+from lockon.training.objective import Maps
 from lockon.training.optimiser import Optimiser
+from lockon.training.pool import Pool
 from lockon.training.recipe import Recipe, Stage
 from lockon.training.start import starting_network
 
@@ -105,7 +108,8 @@ class _Run:
     ) -> None:
         self.recipe, self.batches, self.folder = recipe, batches, folder
         self.device, self.mixed_precision = device, mixed_precision
-        self.pool: dict[int, tuple[Batch, Maps]] = {}
+        share = f"{batches.places.start}of{batches.places.step}"
+        self.pool = Pool(folder / f"pool-{self._fingerprint()[:8]}-{share}")
         self.began = time.monotonic()
         network: Network
         if (folder / CHECKPOINT).exists():
@@ -162,6 +166,7 @@ class _Run:
                     self._pull_back()
                 named = {f"loss/{name}": value for name, value in losses.items()}
                 yield named | {"rate": rate, "gradient": gradient}
+        self.pool.clear()
 
     def _pull_back(self) -> None:
         start = starting_network(self.recipe, self.batches, self.device)
@@ -179,14 +184,15 @@ class _Run:
             loader = DataLoader(self.batches, batch_size=None, sampler=steps, num_workers=workers)
             yield from ((self._noting(*each), None) for each in loader)
             return
+        # Maps are good until a stage trains the backbone.
+        earlier = takewhile(lambda each: each is not stage, self.recipe.stages)
+        changes = sum("backbone" not in each.frozen for each in earlier)
         for step in steps:
             place = step % self.recipe.pool
-            if place not in self.pool:
-                batch = self._noting(*self.batches[place])
-                with torch.no_grad():
-                    maps = backbone_maps(network, batch.to(self.device))
-                self.pool[place] = batch, [[x.half().cpu() for x in each] for each in maps]
-            yield self.pool[place]
+            yield self.pool.get(f"{changes}-{place}", partial(self._batch, place), network)
+
+    def _batch(self, step: int) -> Batch:
+        return self._noting(*self.batches[step])
 
     def _noting(self, batch: Batch, unreadable: set[str]) -> Batch:
         for problem in sorted(unreadable - self.unreadable):

@@ -93,7 +93,7 @@ class Recipe:
     search_sizes: tuple[int, ...] = ()
     """Taken in turn, step by step, in place of the network's: tracking searches at several."""
     pool: int = 0
-    """While the backbone is frozen, cycle through this many batches and keep their features."""
+    """While the backbone is frozen, cycle through this many batches, kept on disk with its maps."""
     keep: float = 1.0
     """The share of the way from the starting weights to the trained ones that the result lies at.
     The mean of two good models often tracks better than either."""
