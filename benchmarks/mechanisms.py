@@ -6,11 +6,12 @@ import long_term
 import numpy as np
 from absences import episodes
 from common import parser, show
+from shaking import shaken
 
 from lockon import Tracker
 from lockon.datasets import open_dataset
 from lockon.evaluation.entrants import Adapter
-from lockon.evaluation.one_pass import curve_measures
+from lockon.evaluation.one_pass import OVERLAPS, curve_measures
 from lockon.evaluation.protocols import run_protocol
 from lockon.runtime.model import Model
 
@@ -20,6 +21,7 @@ WITHOUT: dict[str, dict[str, float]] = {
     "the higher bar after a loss": {"regain_share": 0},
     "the scan of the whole frame": {"scan_size": 0},
     "the motion prior": {"window": 0, "momentum": 0},
+    "the second search after a jolt": {"jolt_from": 0},
 }
 
 
@@ -34,16 +36,20 @@ def main() -> None:
     for episode in episodes(sequences, sequences[1::2]):
         for name, tracker in trackers.items():
             plays[name].append(long_term.play(tracker, episode))
+    shaken_overlaps: dict[str, list[np.ndarray]] = {name: [] for name in trackers}
+    for episode in shaken(sequences):
+        for name, tracker in trackers.items():
+            shaken_overlaps[name].append(long_term.play(tracker, episode)[:, 0])
     rows = []
     for name, tracker in trackers.items():
         runs = [
             (each, each.open().size, [run_protocol(tracker, each, "one-pass")])
             for each in sequences
         ]
-        rows.append(
-            [name, curve_measures(runs, "plain")["success"].value, *long_term.figures(plays[name])]
-        )
-    show("Mechanisms", ["without", "success AUC", *long_term.HEADER], rows)
+        whole = curve_measures(runs, "plain")["success"].value
+        jolted = np.mean([(each[:, None] > OVERLAPS).mean() for each in shaken_overlaps[name]])
+        rows.append([name, whole, jolted, *long_term.figures(plays[name])])
+    show("Mechanisms", ["without", "success AUC", "shaken", *long_term.HEADER], rows)
 
 
 if __name__ == "__main__":
