@@ -9,6 +9,8 @@ from lockon.nn.mobilenet import MobileNet
 
 PRETRAINED = "facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056"
 _WIDTH, _HEADS, _BLOCKS, _PATCH, _GRID = 384, 6, 9, 16, 37
+_STAGES = {9: 6, 4: 7}
+"""By the blocks that lie before them. An early map and a late one match best together."""
 
 
 class Block(nn.Module):
@@ -56,14 +58,19 @@ class Dino(nn.Module):
         self.positions = nn.Parameter(torch.zeros(1, _WIDTH, _GRID, _GRID))
         self.blocks = nn.Sequential(*(Block() for _ in range(_BLOCKS)))
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor) -> dict[int, Tensor]:
         x = self.patches(x)
         x = x + functional.interpolate(self.positions, x.shape[2:], mode="bicubic")
         tokens = torch.cat(
             [self.token.expand(x.shape[0], 1, _WIDTH), x.flatten(2).transpose(1, 2)], 1
         )
-        cells = functional.layer_norm(self.blocks(tokens)[:, 1:], [_WIDTH])
-        return cells.transpose(1, 2).reshape(x.shape)
+        maps = {}
+        for depth, block in enumerate(self.blocks, 1):
+            tokens = block(tokens)
+            if depth in _STAGES:
+                cells = functional.layer_norm(tokens[:, 1:], [_WIDTH])
+                maps[_STAGES[depth]] = cells.transpose(1, 2).reshape(x.shape)
+        return maps
 
     def load_pretrained(self) -> None:
         weights = download(*PRETRAINED)
@@ -81,15 +88,16 @@ class Dino(nn.Module):
 
 
 class MobileNetAndDino(MobileNet):
-    """MobileNet's stages, and DINOv2's map as stage 6."""
+    """MobileNet's stages, and DINOv2's maps as stages 6 and 7."""
 
     def __init__(self) -> None:
         super().__init__()
         self.dino = Dino()
-        self.channels[6], self.strides[6] = _WIDTH, _PATCH
+        self.channels |= dict.fromkeys(_STAGES.values(), _WIDTH)
+        self.strides |= dict.fromkeys(_STAGES.values(), _PATCH)
 
     def forward(self, x: Tensor) -> dict[int, Tensor]:
-        return super().forward(x) | {6: self.dino(x)}
+        return super().forward(x) | self.dino(x)
 
     def load_pretrained(self) -> None:
         super().load_pretrained()

@@ -102,7 +102,8 @@ class Director:
             first = first.stretched(math.exp(stretch)).turned(turn * first.sprite.outlined)
         camera = Camera.draw(rng, staging.grey)
         # People draw boxes tighter or looser, and expect their way to be kept.
-        style = np.clip(rng.normal(0.02, 0.05, 4), -0.1, 0.15) * self._chance(staging.restyled)
+        margins = rng.normal(0.03, 0.05) + rng.normal(0, 0.04, 4)
+        style = np.clip(margins, -0.1, 0.2) * self._chance(staging.restyled)
 
         opening = (
             _Cast(self._backdrop([]), first)
@@ -246,11 +247,11 @@ class Director:
         if self._scenery:
             kin = []
         if kin and kind < 0.2:
-            rival = (
-                replace(target, in_place=False)
-                .changed(rng, 1.0)
-                .recoloured(rng, rng.uniform(0.4, 1))
-            )
+            rival = replace(target, in_place=False).changed(rng, 1.0)
+            if self._chance(0.3):  # as in a shoal or a team: only the pose tells them apart
+                rival = rival.mirrored().turned(rng.normal(0, 0.7))
+            else:
+                rival = rival.recoloured(rng, rng.uniform(0.4, 1))
         elif kin and kind < 0.7:
             rival = self._posed(Actor.of(still_sprite(kin[rng.integers(len(kin))])), 0.6)
             if self._chance(0.2):
