@@ -14,7 +14,7 @@ _TAPER = np.sqrt(np.outer(np.hanning(_SIZE[1]), np.hanning(_SIZE[0]))).astype(np
 _WHITENING = 0.8
 """Short of 1, so that the finest detail, which thumbnails alias, counts for less."""
 _CLEAR_PEAK = 9.0
-"""In standard deviations. Across a cut, or on a blank scene, no peak is this high."""
+"""In standard deviations. Across a cut, or on a blank scene, a peak is seldom this high."""
 
 
 @dataclass
