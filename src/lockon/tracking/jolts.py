@@ -1,6 +1,5 @@
 """Sudden moves of the camera, by phase correlation of thumbnails."""
 
-from collections import deque
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -20,7 +19,6 @@ _CLEAR_PEAK = 9.0
 @dataclass
 class _Glance:
     thumbnail: Pixels
-    gap: int
 
     @cached_property
     def spectrum(self) -> np.ndarray:
@@ -28,34 +26,41 @@ class _Glance:
         return np.fft.rfft2((pixels - pixels.mean()) * _TAPER)
 
 
+@dataclass
+class _Move:
+    before: _Glance
+    after: _Glance
+    gap: int
+
+    @cached_property
+    def shift(self) -> Floats | None:
+        """As a share of the frame's width and height."""
+        cross = self.after.spectrum * self.before.spectrum.conj()
+        surface = np.fft.irfft2(cross / (np.abs(cross) ** _WHITENING + 1e-3))
+        if surface.max() <= _CLEAR_PEAK * surface.std():
+            return None
+        row, column = np.unravel_index(surface.argmax(), surface.shape)
+        return (np.divide((column, row), _SIZE) + 0.5) % 1 - 0.5
+
+
 class Jolts:
-    """Seeing a frame costs next to nothing. The work is done when a jolt is asked for."""
+    """Seeing a frame takes a thumbnail alone. The rest waits until a jolt is asked for."""
 
     def __init__(self, picture: Picture) -> None:
-        self._size = picture.size
-        self._glances = deque([_Glance(picture.thumbnail(_SIZE), 1)] * 2, maxlen=3)
+        self._size, first = picture.size, _Glance(picture.thumbnail(_SIZE))
+        self._earlier = self._last = _Move(first, first, 1)
 
     def see(self, picture: Picture, gap: int) -> None:
-        self._glances.append(_Glance(picture.thumbnail(_SIZE), gap))
+        self._earlier = self._last
+        self._last = _Move(self._earlier.after, _Glance(picture.thumbnail(_SIZE)), gap)
 
     def latest(self) -> Floats:
         """How far the scene has just moved, beyond its earlier pace; zero if that is unclear.
 
         A steady pan is left out, because the target's own velocity already holds it.
         """
-        oldest, before, now = self._glances
-        if (move := _shift(before, now)) is None:
+        earlier, last = self._earlier, self._last
+        if last.shift is None:
             return np.zeros(2)
-        if (earlier := _shift(oldest, before)) is not None:
-            move -= earlier * now.gap / before.gap
-        return move * self._size
-
-
-def _shift(before: _Glance, after: _Glance) -> Floats | None:
-    """As a share of the frame's width and height."""
-    cross = after.spectrum * before.spectrum.conj()
-    surface = np.fft.irfft2(cross / (np.abs(cross) ** _WHITENING + 1e-3))
-    if surface.max() <= _CLEAR_PEAK * surface.std():
-        return None
-    row, column = np.unravel_index(surface.argmax(), surface.shape)
-    return (np.divide((column, row), _SIZE) + 0.5) % 1 - 0.5
+        pace = 0 if earlier.shift is None else earlier.shift * last.gap / earlier.gap
+        return (last.shift - pace) * self._size

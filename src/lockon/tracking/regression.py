@@ -81,10 +81,11 @@ class RegressionFollower:
             settings.window_spread * math.sqrt(gap + state.lost_for),
             neighbours,
         )
-        self.jolts.see(picture, gap)
         best = yield from self._look_nearby(picture, prior, gap)
-        if settings.jolt_from and self._doubts(best, prior):
-            best = yield from self._look_after_jolt(picture, prior, best)
+        if settings.jolt_from:
+            self.jolts.see(picture, gap)
+            if self._doubts(best, prior):
+                best = yield from self._look_after_jolt(picture, prior, best)
         if state.before_find and best.score < settings.regain_above:
             self.state, best = state.before_find, replace(best, score=0.0)
         elif best.score >= self._bar():
