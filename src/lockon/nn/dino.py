@@ -8,7 +8,7 @@ from lockon.nn.layers import Weights, download
 from lockon.nn.mobilenet import MobileNet
 
 PRETRAINED = "facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056"
-_WIDTH, _HEADS, _BLOCKS, _PATCH, _GRID = 384, 6, 9, 16, 37
+_WIDTH, _HEADS, _PATCH, _GRID = 384, 6, 16, 37
 _STAGES = {9: 6, 4: 7}
 """By the blocks that lie before them. An early map and a late one match best together."""
 
@@ -56,7 +56,7 @@ class Dino(nn.Module):
         self.patches = nn.Conv2d(3, _WIDTH, _PATCH, _PATCH)
         self.token = nn.Parameter(torch.zeros(1, 1, _WIDTH))
         self.positions = nn.Parameter(torch.zeros(1, _WIDTH, _GRID, _GRID))
-        self.blocks = nn.Sequential(*(Block() for _ in range(_BLOCKS)))
+        self.blocks = nn.Sequential(*(Block() for _ in range(max(_STAGES))))
 
     def forward(self, x: Tensor) -> dict[int, Tensor]:
         x = self.patches(x)
