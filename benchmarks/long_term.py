@@ -4,6 +4,7 @@ Every other sequence, from the first, is for calibration. The figures come from 
 """
 
 from collections.abc import Iterable
+from typing import TypeVar
 
 import numpy as np
 from absences import AFTER, Episode, episodes
@@ -14,6 +15,7 @@ from lockon.evaluation.entrants import Adapter, Entrant
 from lockon.runtime.model import load_settings
 from lockon.tracking.candidates import uncalibrated
 
+Key = TypeVar("Key")
 HEADER = ["lost when gone", "found when well tracked", "held again within 15 frames"]
 _REGAIN_WITHIN = 15
 
@@ -29,6 +31,17 @@ def play(tracker: Adapter, episode: Episode) -> np.ndarray:
             for each, true in zip(results, episode.boxes[1:], strict=True)
         ]
     )
+
+
+def play_all(
+    trackers: dict[Key, Adapter], chosen: Iterable[Episode]
+) -> dict[Key, list[np.ndarray]]:
+    """Each episode is made once, and only one is held at a time."""
+    plays: dict[Key, list[np.ndarray]] = {key: [] for key in trackers}
+    for episode in chosen:
+        for key, tracker in trackers.items():
+            plays[key].append(play(tracker, episode))
+    return plays
 
 
 def figures(plays: Iterable[np.ndarray]) -> list[float]:
@@ -59,10 +72,7 @@ def main() -> None:
     arguments = options.parse_args()
     sequences = open_dataset(arguments.dataset).sequences
     trackers = {each: each.create() for each in map(Entrant.parse, arguments.models)}
-    plays: dict[Entrant, list[np.ndarray]] = {each: [] for each in trackers}
-    for episode in episodes(sequences, sequences[not arguments.calibrate :: 2]):
-        for entrant, tracker in trackers.items():
-            plays[entrant].append(play(tracker, episode))
+    plays = play_all(trackers, episodes(sequences, sequences[not arguments.calibrate :: 2]))
     show(
         "Absences",
         ["tracker", "episodes", *HEADER],

@@ -32,14 +32,8 @@ def main() -> None:
         model = Model("swift", threads=1)
         model.settings = replace(model.settings, step=replace(model.settings.step, **changes))
         trackers[name] = Adapter(Tracker(model))
-    plays: dict[str, list[np.ndarray]] = {name: [] for name in trackers}
-    for episode in episodes(sequences, sequences[1::2]):
-        for name, tracker in trackers.items():
-            plays[name].append(long_term.play(tracker, episode))
-    shaken_overlaps: dict[str, list[np.ndarray]] = {name: [] for name in trackers}
-    for episode in shaken(sequences):
-        for name, tracker in trackers.items():
-            shaken_overlaps[name].append(long_term.play(tracker, episode)[:, 0])
+    plays = long_term.play_all(trackers, episodes(sequences, sequences[1::2]))
+    shaken_plays = long_term.play_all(trackers, shaken(sequences))
     rows = []
     for name, tracker in trackers.items():
         runs = [
@@ -47,7 +41,7 @@ def main() -> None:
             for each in sequences
         ]
         whole = curve_measures(runs, "plain")["success"].value
-        jolted = np.mean([(each[:, None] > OVERLAPS).mean() for each in shaken_overlaps[name]])
+        jolted = np.mean([(each[:, :1] > OVERLAPS).mean() for each in shaken_plays[name]])
         rows.append([name, whole, jolted, *long_term.figures(plays[name])])
     show("Mechanisms", ["without", "success AUC", "shaken", *long_term.HEADER], rows)
 
