@@ -15,6 +15,7 @@ from lockon.core.settings import build
 from lockon.nn.families import FAMILIES, build_network
 from lockon.nn.layers import Weights
 from lockon.nn.network import Network
+from lockon.nn.storage import QUANTISED_FROM, in_bytes
 from lockon.runtime.model import MODELS, SETTINGS, load_settings, locate, read_table
 from lockon.runtime.settings import ModelSettings
 
@@ -28,8 +29,14 @@ class Checkpoint:
     optimiser: Weights
     progress: dict[str, Any]
 
-    def save(self, folder: Path) -> None:
+    def save(self, folder: Path, rounded: bool = False) -> None:
+        """With ``rounded``, large tensors have 8 bits, as they do in a model's graphs."""
         tensors = {f"weights/{name}": value for name, value in self.weights.items()}
+        for name, value in self.weights.items():
+            if rounded and value.numel() >= QUANTISED_FROM:
+                whole, scale = in_bytes(value.cpu().numpy(), tuple(range(1, value.ndim)))
+                tensors[f"weights/{name}"] = torch.from_numpy(whole)
+                tensors[f"scales/{name}"] = torch.from_numpy(scale)
         tensors |= {f"optimiser/{name}": value for name, value in self.optimiser.items()}
         notes = {
             "settings": json.dumps(asdict(self.settings)),
@@ -47,13 +54,15 @@ class Checkpoint:
             raise LockonError(
                 f"{folder} has no {CHECKPOINT}: it is not a folder from `lockon train`"
             )
-        parts: dict[str, Weights] = {"weights": {}, "optimiser": {}}
+        parts: dict[str, Weights] = {"weights": {}, "scales": {}, "optimiser": {}}
         try:
             with safe_open(path, "pt") as file:
                 notes = {key: json.loads(text) for key, text in (file.metadata() or {}).items()}
                 for key in file.keys():  # noqa: SIM118
                     part, name = key.split("/", 1)
                     parts[part][name] = file.get_tensor(key).clone()
+            for name, scale in parts["scales"].items():
+                parts["weights"][name] = parts["weights"][name] * scale
             settings = build(ModelSettings, notes["settings"], str(path))
             return cls(settings, parts["weights"], parts["optimiser"], notes["progress"])
         except (SafetensorError, KeyError, ValueError) as error:

@@ -86,8 +86,11 @@ class GuidedCorrelation(nn.Module):
 def plain(search: Tensor, kernel: Tensor) -> Tensor:
     """SiamFC's cross-correlation (Yuan et al. 2022, eq. 3), each search with its own kernel.
 
-    Gives B x H' x W'. A convolution pairs every search with every kernel, so the rest is dropped.
+    Gives B x H' x W'. A convolution would pair every search with every kernel. So each kernel cell
+    makes a map of its own, and a fixed convolution shifts those and adds them up.
     """
-    pairs = functional.conv2d(search.permute(0, 3, 1, 2), kernel.permute(0, 3, 1, 2))
-    place = torch.arange(search.shape[0], device=search.device)
-    return (pairs * (place[:, None] == place)[:, :, None, None]).sum(1)
+    rows, columns = int(kernel.shape[1]), int(kernel.shape[2])
+    products = search.flatten(1, 2) @ kernel.flatten(1, 2).transpose(1, 2)
+    maps = products.reshape(*search.shape[:3], rows * columns).permute(0, 3, 1, 2)
+    shifts = torch.eye(rows * columns, device=search.device).view(1, -1, rows, columns)
+    return functional.conv2d(maps, shifts)[:, 0]

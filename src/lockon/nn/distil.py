@@ -13,7 +13,7 @@ from lockon.nn.resnet import NORM_GROUPS, Bottleneck, ModifiedBottleneck, ResNet
 log = logging.getLogger(__name__)
 
 _FITTING_BATCHES = 12
-_GAIN = 8.0
+GAIN = 8.0
 """GELU is nearly ReLU on large values, so the student carries the teacher's maps this much
 larger."""
 _RIDGE, _RATE = 1e-3, 2e-3
@@ -40,7 +40,7 @@ def _fit(conv: nn.Conv2d, inputs: Tensor, outputs: Tensor) -> None:
 def _fold(student: nn.Module, teacher: nn.Module) -> None:
     if isinstance(teacher, NormedConv) and teacher.bias is not None:
         student.load_state_dict(
-            {"weight": teacher.weight * teacher.gain, "bias": teacher.bias * _GAIN}
+            {"weight": teacher.weight * teacher.gain, "bias": teacher.bias * GAIN}
         )
 
 
@@ -58,13 +58,14 @@ def _convert(
     spread = mixed.std((0, 2, 3)).view(NORM_GROUPS, -1).mean(1, keepdim=True)
     signs = mixed.new_tensor([1.0, -1.0]).repeat(mixed.shape[1] // NORM_GROUPS // 2)
     student.conv2.bias += (3 * spread * signs).flatten() - mixed.mean((0, 2, 3))
+    student.norm.bias -= student.branch(inputs).mean((0, 2, 3))  # and goes no further
     summed = teacher.conv3(teacher.conv2(teacher.conv1(wanted).relu()).relu()) + teacher.shortcut(
         wanted
     )
     _fit(
         student.conv3,
         _rows(student.branch(inputs)),
-        _rows(_GAIN * summed - student.shortcut(inputs)),
+        _rows(GAIN * summed - student.shortcut(inputs)),
     )
 
 
@@ -78,10 +79,17 @@ def _refine(student: nn.Module, inputs: Tensor, wanted: Tensor, steps: int, batc
     with torch.enable_grad():
         for _ in range(steps):
             chosen = torch.randperm(len(inputs))[:batch]
-            functional.mse_loss(student(inputs[chosen]), _GAIN * wanted[chosen]).backward()
+            functional.mse_loss(student(inputs[chosen]), GAIN * wanted[chosen]).backward()
             optimiser.step()
             optimiser.zero_grad()
             schedule.step()
+
+
+def teacher_of(student: ResNet) -> ResNet:
+    """Load the plain ResNet-50, with the student's strides and on its device."""
+    teacher = ResNet(modified=False, dilated=student.dilated)
+    teacher.load_pretrained()
+    return teacher.to(next(student.parameters()).device)
 
 
 @torch.no_grad()
@@ -89,12 +97,10 @@ def distil(student: ResNet, patches: Patches, steps: int) -> dict[int, float]:
     """Gives, by stage, the mean cosine between student's and teacher's centred maps on unseen
     patches."""
     images = normalise(torch.cat([patches(step) for step in range(_FITTING_BATCHES)]))
-    teacher = ResNet(modified=False, dilated=student.dilated).to(images.device)
-    teacher.load_pretrained()
-    unseen = normalise(patches(_FITTING_BATCHES))
+    teacher, unseen = teacher_of(student), normalise(patches(_FITTING_BATCHES))
     wanted, stem = teacher.stem(images), student.stem[0]
     assert isinstance(stem, nn.Conv2d)
-    _fit(stem, _rows(functional.unfold(images, 4, padding=1, stride=4)), _rows(_GAIN * wanted))
+    _fit(stem, _rows(functional.unfold(images, 4, padding=1, stride=4)), _rows(GAIN * wanted))
     _refine(student.stem, images, wanted, 10 * steps, len(unseen))
     inputs = student.stem(images)
     for student_stage, teacher_stage in zip(student.stages, teacher.stages, strict=True):

@@ -83,6 +83,6 @@ def export(run: Path, destination: Path | None = None) -> Path:
         raise LockonError(f"{folder} holds a model already: choose another folder")
     write_model(checkpoint, folder)
     if apart:
-        _slim(checkpoint).save(folder)
+        _slim(checkpoint).save(folder, rounded=checkpoint.progress["storage"] == "int8")
         carry_notices(run, folder)
     return folder

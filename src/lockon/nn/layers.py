@@ -82,8 +82,10 @@ class NormedConv(nn.Conv2d):
 
 def normalise(patches: Tensor) -> Tensor:
     """Turn B x H x W x 3 bytes into B x 3 x H x W floats, on ImageNet's scale."""
-    spread = torch.tensor([58.395, 57.12, 57.375], device=patches.device).view(1, 3, 1, 1)
-    mean = torch.tensor([123.675, 116.28, 103.53], device=patches.device).view(1, 3, 1, 1)
+    spread, mean = (
+        torch.tensor(levels).view(1, 3, 1, 1).to(patches.device, non_blocking=True)
+        for levels in ([58.395, 57.12, 57.375], [123.675, 116.28, 103.53])
+    )
     if not torch.compiler.is_exporting():
         # Over whole rows, the arithmetic is vectorised. Over three channels it is not.
         row = 1, 3, 1, patches.shape[2]

@@ -21,7 +21,7 @@ def true_sides(batch: Batch, scores: Tensor, stride: int) -> tuple[Tensor, Tenso
     boxes, cells, size = batch.boxes, scores.shape[1], batch.searches.shape[1]
     present = boxes.isfinite().all(1)
     x, y, w, h = boxes.nan_to_num(1.0)[:, :, None, None].unbind(1)
-    across = torch.tensor(cell_centres(cells, stride, size), device=boxes.device)
+    across = torch.tensor(cell_centres(cells, stride, size)).to(boxes.device, non_blocking=True)
     down = across[:, None]
     sides = torch.broadcast_tensors(across - x, down - y, x + w - across, y + h - down)
     return torch.stack(sides, -1), present[:, None, None]
@@ -31,7 +31,8 @@ def overlap(predicted: Tensor, true: Tensor) -> tuple[Tensor, Tensor]:
     """IoU and generalised IoU of boxes given as distances from one point."""
 
     def area(sides: Tensor) -> Tensor:
-        return (sides[..., :2] + sides[..., 2:]).clamp(min=0).prod(-1)
+        width, height = (sides[..., :2] + sides[..., 2:]).clamp(min=0).unbind(-1)
+        return width * height  # the gradient of `prod` would wait for a GPU to finish
 
     shared, hull = area(torch.minimum(predicted, true)), area(torch.maximum(predicted, true))
     union = area(predicted) + area(true) - shared + 1e-6

@@ -32,7 +32,7 @@ class Batch(NamedTuple):
     masks: Tensor
 
     def to(self, device: torch.device) -> "Batch":
-        return Batch(*(tensor.to(device) for tensor in self))
+        return Batch(*(tensor.to(device, non_blocking=True) for tensor in self))
 
 
 class Network(nn.Module, ABC):

@@ -13,22 +13,26 @@ from onnx import helper, numpy_helper
 from lockon.core.files import replacing, write_text
 from lockon.runtime.model import SETTINGS, WEIGHTS
 
-_SHARED_FROM, _QUANTISED_FROM = 1024, 65536
+_SHARED_FROM, QUANTISED_FROM = 1024, 65536
 """Tensors with fewer numbers than these stay inside their graph, and at full precision."""
+
+
+def in_bytes(values: np.ndarray, within: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+    """Round to int8, and give the scales, each of which spans the axes ``within``."""
+    scale = np.abs(values).max(within, keepdims=True) / 127 + 1e-20
+    return np.rint(values / scale).astype(np.int8), scale
 
 
 def quantise(graph: onnx.GraphProto) -> None:
     """Store large tensors as int8. The runtime turns them back into floats as it loads them."""
     for tensor in list(graph.initializer):
         values, name = numpy_helper.to_array(tensor), tensor.name
-        if values.size < _QUANTISED_FROM or values.dtype != np.float32:
+        if values.size < QUANTISED_FROM or values.dtype != np.float32:
             continue
         # One scale for each output channel: a matrix's columns, a convolution's filters.
         within = (0,) if values.ndim == 2 else tuple(range(1, values.ndim))
-        scale = np.abs(values).max(within, keepdims=True) / 127 + 1e-20
-        tensor.CopyFrom(
-            numpy_helper.from_array(np.rint(values / scale).astype(np.int8), f"{name}.int8")
-        )
+        whole, scale = in_bytes(values, within)
+        tensor.CopyFrom(numpy_helper.from_array(whole, f"{name}.int8"))
         graph.initializer.append(numpy_helper.from_array(scale, f"{name}.scale"))
         graph.node.insert(0, helper.make_node("Mul", [f"{name}.float", f"{name}.scale"], [name]))
         graph.node.insert(

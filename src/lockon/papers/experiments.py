@@ -64,7 +64,7 @@ def liu(full: bool) -> Experiments:
     if full:
         recipes["siamcar"] = load_recipe("siamcar")
     else:
-        recipes["pixcorr"] = load_recipe("pixcorr")
+        recipes["pixcorr"] = load_recipe("pixcorr-small")
         recipes["siamcar"] = _like(recipes["pixcorr"], "siamcar")
     tracker = "pixel-mca-gsa" if full else "pixcorr"
     claims.append(Claim(tracker, "siamcar", "success", 0.655 - 0.604, "UAV123"))
@@ -72,7 +72,8 @@ def liu(full: bool) -> Experiments:
 
 
 def yuan(full: bool) -> Experiments:
-    plain, excited = load_recipe("siamfc-paper" if full else "siamfc"), load_recipe("siamfc-se")
+    plain = load_recipe("siamfc-paper" if full else "siamfc-small")
+    excited = load_recipe("siamfc-se")
     network = replace(plain.model.network, squeeze_excite=True)
     stages = plain.stages if full else excited.stages
     excited = replace(

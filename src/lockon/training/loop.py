@@ -40,6 +40,7 @@ def _joined(device: str) -> Iterator[tuple[torch.device, int, int]]:
             raise LockonError("--device cuda was asked for, but torch sees no CUDA device")
         place = torch.device("cuda", int(os.environ.get("LOCAL_RANK", "0")))
         torch.cuda.set_device(place)
+        torch.backends.cudnn.benchmark = True  # a run has only a few shapes
     if "RANK" not in os.environ:
         yield place, 0, 1
         return

@@ -60,19 +60,34 @@ class Optimiser:
         self._load(state)
 
     @torch.no_grad()
-    def step(self, rate: float, share: Callable[[str], float], bfloat16: bool) -> None:
-        """Use up the gradients. ``share`` gives a parameter's share of the rate, by its name."""
+    def set_rate(self, rate: float, share: Callable[[str], float]) -> None:
+        """``share`` gives a parameter's share of the rate, by its name.
+
+        Pretrained weights differ widely in scale, so under Muon each step is relative to it.
+        Reading that waits for a GPU, so call this before it is given the step's work.
+        """
+        relative = {
+            name: weight
+            for name, weight in self._weights.items()
+            if self._muon and name.startswith("backbone.") and weight.requires_grad
+        }
+        norms = [torch.linalg.vector_norm(weight) for weight in relative.values()]
+        lengths = dict(zip(relative, torch.stack(norms).tolist(), strict=True)) if norms else {}
         for optimiser in self._optimisers:
             for group in optimiser.param_groups:
-                name, (tensor,) = group["name"], group["params"]
-                weight, group["lr"] = self._weights[name], rate * share(name)
-                if weight.grad is None:
-                    continue
-                if tensor is not weight:
+                name = group["name"]
+                group["lr"] = rate * share(name)
+                if name in lengths:
+                    group["lr"] *= lengths[name] / relative[name].numel() ** 0.5 / _ADAM_RMS
+
+    @torch.no_grad()
+    def step(self, bfloat16: bool) -> None:
+        """Use up the gradients."""
+        for optimiser in self._optimisers:
+            for group in optimiser.param_groups:
+                weight, (tensor,) = self._weights[group["name"]], group["params"]
+                if weight.grad is not None and tensor is not weight:
                     tensor.grad, weight.grad = _as_matrix(weight.grad), None
-                if self._muon and name.startswith("backbone."):
-                    # Pretrained weights differ widely in scale, so each step is relative to it.
-                    group["lr"] *= float(weight.square().mean().sqrt()) / _ADAM_RMS
             with nullcontext() if bfloat16 else _KeepFloat32():
                 optimiser.step()
             optimiser.zero_grad()

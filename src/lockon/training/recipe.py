@@ -4,6 +4,7 @@ import logging
 import math
 import tomllib
 from dataclasses import asdict, dataclass, field, replace
+from functools import reduce
 from pathlib import Path
 from typing import Any, Literal
 
@@ -86,6 +87,8 @@ class Stage:
     """The rate's share for parameters whose names start like this. The longest match counts."""
     outline_weight: float = 0.0
     """The weight of a guided network's losses that teach every cell where the object ends."""
+    teacher_weight: float = 0.0
+    """The weight of the loss that draws the backbone's maps towards a teacher's."""
 
     def __post_init__(self) -> None:
         usable = all(0 <= rate < math.inf for rate in self.rate)
@@ -201,7 +204,7 @@ def load_recipe(name: str, start: str | None = None, steps: int | None = None) -
 
 
 def read_table(name: str, beside: Path = Path(), seen: tuple[Path, ...] = ()) -> dict[str, Any]:
-    """Read a recipe's table, laid over that of the recipe it names as ``base``."""
+    """Read a recipe's table, laid over those of the recipes that it names as ``base``."""
     path = (beside / name if name.endswith(".toml") else RECIPES / f"{name}.toml").resolve()
     if not path.is_file():
         names = ", ".join(sorted(shipped.stem for shipped in RECIPES.glob("*.toml")))
@@ -212,9 +215,12 @@ def read_table(name: str, beside: Path = Path(), seen: tuple[Path, ...] = ()) ->
         table = tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
         raise LockonError(f"{path} is not valid TOML: {error}") from None
-    if "base" in table:
-        return _merge(read_table(str(table.pop("base")), path.parent, (*seen, path)), table)
-    return table
+    bases = table.pop("base", [])
+    below = (
+        read_table(str(base), path.parent, (*seen, path))
+        for base in (bases if isinstance(bases, list) else [bases])
+    )
+    return reduce(_merge, [*below, table])
 
 
 def _merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:

@@ -41,6 +41,7 @@ _ADDED_KEYS = {
     "camouflage",
     "thermal",
     "impostor",
+    "teacher_weight",
 }
 """Keys that the first recipes lacked. At their defaults, they are no part of a fingerprint."""
 
@@ -54,7 +55,8 @@ def plan_fingerprint(recipe: Recipe, corpus: Corpus) -> str:
     table = asdict(replace(recipe, save_every=1, validate_every=1, storage="float32"))
     table["model"] = table["model"]["network"]
     del table["hold_back"], table["snapshot_every"]
-    for part, kind in ((table, Recipe), (table["staging"], Staging)):
+    stages = ((stage, Stage) for stage in table["stages"])
+    for part, kind in ((table, Recipe), (table["staging"], Staging), *stages):
         for name in _ADDED_KEYS & part.keys():
             if part[name] == getattr(kind, name):
                 del part[name]
@@ -169,7 +171,10 @@ class Run:
         steps = range(self.step, self.step + count)
         if not (self.recipe.pool and "backbone" in stage.frozen):
             self.pool.clear()
-            loader = DataLoader(self.batches, batch_size=None, sampler=steps, num_workers=workers)
+            pinned = self.device.type == "cuda"
+            loader = DataLoader(
+                self.batches, batch_size=None, sampler=steps, num_workers=workers, pin_memory=pinned
+            )
             for batch, unreadable in loader:
                 yield self._noting(batch, unreadable), None
             return

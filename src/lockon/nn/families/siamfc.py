@@ -72,6 +72,6 @@ class SiamFC(Network):
             self.template_graph({"patch": patches})["features"]
             for patches in (batch.templates, batch.searches)
         )
-        pairs = zip(searches.split(1), kernels.repeat_interleave(VIEWS, 0).split(1), strict=True)
-        logits = self._logits(torch.cat([correlation.plain(*pair) for pair in pairs])).float()
+        correlated = correlation.plain(searches, kernels.repeat_interleave(VIEWS, 0))
+        logits = self._logits(correlated.float())
         return losses.siamfc_losses(logits, *losses.true_sides(batch, logits, self.config.stride))
