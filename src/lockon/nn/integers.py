@@ -6,7 +6,6 @@ saturate with 8; with 7, every CPU computes the same sums.
 
 import logging
 import tempfile
-from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
@@ -15,45 +14,12 @@ import onnx
 from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 from onnx.utils import Extractor
-from PIL import Image, ImageDraw, ImageFilter
 
-from lockon.runtime.engine import Arrays
-from lockon.runtime.onnx_runtime import onnxruntime
+from lockon.nn.ranges import even_out, samples
+from lockon.nn.rounding import round_weights
 
 _GREY = 116
 """The byte that stands for zero, and so is what the stem pads with."""
-_LARGEST_WEIGHT = 64
-_PATCHES, _SIDE, _LEAVES = 32, 128, 400
-
-
-def _dead_leaves(rng: np.random.Generator) -> np.ndarray:
-    """Draw overlapping shapes of all sizes, which have the statistics of photographs.
-
-    Ranges measured on these give errors as small as ranges measured on footage do, and a
-    checkpoint can be exported without its data.
-    """
-    image = Image.new("RGB", (_SIDE, _SIDE))
-    draw = ImageDraw.Draw(image)
-    level, contrast, saturation = rng.uniform((40, 15, 0), (215, 90, 40))
-    for radius in np.sort(2 / rng.uniform(0.012, 1, _LEAVES))[::-1]:
-        middle, reach = rng.uniform(0, _SIDE, 2), radius * np.exp(rng.normal(0, 0.5, 2))
-        colour = np.clip(rng.normal(level, contrast) + rng.normal(0, saturation, 3), 0, 255)
-        shape = draw.ellipse if rng.random() < 0.6 else draw.rectangle
-        shape([*(middle - reach), *(middle + reach)], tuple(colour.astype(int)))
-    return np.asarray(image.filter(ImageFilter.GaussianBlur(rng.uniform(0.3, 1.5))))[None]
-
-
-def _samples(graph: onnx.GraphProto) -> Iterator[Arrays]:
-    """Only the backbone is calibrated, and it reads nothing but the patch."""
-    rng = np.random.default_rng(0)
-    views = {
-        value.name: np.ones(
-            [max(1, axis.dim_value) for axis in value.type.tensor_type.shape.dim], "f"
-        )
-        / 8
-        for value in graph.input
-    }
-    return (views | {"patch": _dead_leaves(rng)} for _ in range(_PATCHES))
 
 
 def _widen_stem(model: onnx.ModelProto) -> None:
@@ -120,30 +86,6 @@ def _backbone(graph: onnx.GraphProto) -> list[str]:
     return names
 
 
-def _correct_biases(model: onnx.ModelProto, names: list[str]) -> None:
-    """Take out of each bias what rounding the weights adds to the mean output.
-
-    That wins back what the eighth bit would have given.
-    """
-    convs = [node for node in model.graph.node if node.op_type == "Conv" and node.name in names]
-    sources = list(dict.fromkeys(node.input[0] for node in convs))
-    probe = onnx.ModelProto()
-    probe.CopyFrom(model)
-    probe.graph.output.extend(onnx.ValueInfoProto(name=name) for name in sources)
-    session = onnxruntime.InferenceSession(probe.SerializeToString())
-    runs = (session.run(sources, sample) for sample in _samples(model.graph))
-    means = zip(*([maps.mean((0, 2, 3)) for maps in run] for run in runs), strict=True)
-    usual = dict(zip(sources, (np.mean(mean, 0) for mean in means), strict=True))
-    tensors = {tensor.name: tensor for tensor in model.graph.initializer}
-    for source, weight_name, bias_name in (node.input for node in convs if len(node.input) > 2):
-        weight, bias = (numpy_helper.to_array(tensors[name]) for name in (weight_name, bias_name))
-        step = np.abs(weight).max((1, 2, 3), keepdims=True) / _LARGEST_WEIGHT + 1e-30
-        lost = (weight - np.rint(weight / step) * step).sum((2, 3))
-        groups = usual[source].reshape(-1, weight.shape[1])
-        shift = (lost * groups.repeat(len(weight) // len(groups), 0)).sum(1)
-        tensors[bias_name].CopyFrom(numpy_helper.from_array(bias + shift, bias_name))
-
-
 def _drop_unused(graph: onnx.GraphProto) -> None:
     used = {name for node in graph.node for name in node.input}
     for tensor in [tensor for tensor in graph.initializer if tensor.name not in used]:
@@ -190,13 +132,14 @@ def in_integers(search: onnx.ModelProto) -> onnx.ModelProto:
     from onnxruntime import quantization
 
     class Samples(quantization.CalibrationDataReader):
-        get_next = staticmethod(partial(next, _samples(search.graph), None))
+        get_next = staticmethod(partial(next, samples(search.graph), None))
 
     model = onnx.ModelProto()
     model.CopyFrom(search)
+    even_out(model)
     _widen_stem(model)
     _drop_unused(model.graph)
-    _correct_biases(model, _backbone(model.graph))
+    round_weights(model, _backbone(model.graph))
     exact = {"scale": np.array(1, np.float32), "zero_point": np.array(_GREY, np.uint8)}
     logging.disable(logging.WARNING)  # the quantiser advises a folding that has been done
     try:
