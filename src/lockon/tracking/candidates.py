@@ -11,8 +11,9 @@ from lockon.runtime.settings import StepSettings
 from lockon.tracking.sketch import Sketch
 from lockon.tracking.step import Evidence, Options
 
-_CONSIDERED, _CONTENDING = 24, 0.35
-"""Only this many cells are worked on, and only those with this share of the best score."""
+_CONSIDERED, _CONTENDING = 24 * 16**2, 0.35
+"""Only cells that cover this many pixels are worked on, and only those with this share of the best
+score."""
 _MOST_PEAKS, _APART = 4, 0.3
 """Cells whose boxes overlap a peak's no more than this are on another object."""
 _MAX_SHRINK = 0.3
@@ -47,7 +48,8 @@ def peaks(
         flat[chosen].tolist(), chosen.tolist(), sides.reshape(-1, 4)[chosen].tolist(), strict=True
     )
     cells: list[tuple[float, Box]] = []
-    for score, cell, (left, top, right, bottom) in sorted(rows, reverse=True)[:_CONSIDERED]:
+    best = sorted(rows, reverse=True)[: _CONSIDERED // stride**2]
+    for score, cell, (left, top, right, bottom) in best:
         x, y = centres[cell % len(centres)], centres[cell // len(centres)]
         cells.append((score, Box(x - left, y - top, max(left + right, 2), max(top + bottom, 2))))
 
