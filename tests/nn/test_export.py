@@ -104,3 +104,16 @@ def test_a_pickle_is_not_loaded(tmp_path):
     torch.save({"a": torch.zeros(1)}, tmp_path / "checkpoint.safetensors")
     with pytest.raises(LockonError, match="not a lockon checkpoint"):
         Checkpoint.load(tmp_path)
+
+
+def test_a_rounded_checkpoint_is_a_quarter_of_the_size_and_loads_as_floats(tmp_path):
+    settings = load_recipe("siamfc").model
+    checkpoint = Checkpoint(settings, build_network(settings.network).state_dict(), {}, {})
+    sizes = []
+    for rounded in (False, True):
+        checkpoint.save(tmp_path, rounded)
+        sizes.append((tmp_path / "checkpoint.safetensors").stat().st_size)
+    assert sizes[1] < 0.3 * sizes[0]
+    torch.testing.assert_close(
+        Checkpoint.load(tmp_path).weights, checkpoint.weights, atol=2e-4, rtol=0
+    )

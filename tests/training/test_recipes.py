@@ -37,3 +37,10 @@ def test_a_model_of_a_family_that_is_not_trained_here_is_refused(tmp_path):
     (tmp_path / "model.json").write_text(json.dumps({"format": 1, "family": "sam"}))
     with pytest.raises(LockonError, match="family sam, which lockon does not train"):
         load_recipe("finetune", str(tmp_path))
+
+
+def test_of_several_bases_the_later_one_wins(tmp_path):
+    (tmp_path / "mine.toml").write_text("batch = 3\n[mix]\ncoco = 1\n")
+    (path := tmp_path / "both.toml").write_text('base = ["swift-base", "mine.toml"]')
+    recipe, base = load_recipe(str(path)), load_recipe("swift-base")
+    assert (recipe.batch, recipe.mix, recipe.stages) == (3, base.mix | {"coco": 1}, base.stages)

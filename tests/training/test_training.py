@@ -245,7 +245,9 @@ def test_siamcars_losses_on_a_worked_cell():
 
 
 def test_the_papers_schedule():
-    recipe = load_recipe("pixcorr-paper")
+    distilling, *stages = load_recipe("pixcorr-paper").stages
+    assert distilling.teacher_weight and not any(stage.teacher_weight for stage in stages)
+    recipe = replace(load_recipe("pixcorr-paper"), stages=tuple(stages))
     epochs = [
         recipe.stage_at(min(recipe.steps - 1, epoch * recipe.steps // 20))
         for epoch in (0, 5, 9, 10, 20)
