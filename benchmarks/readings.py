@@ -20,7 +20,7 @@ from lockon.runtime.model import Model
 from lockon.tracking.attention import relative_weights
 from lockon.tracking.pyramid import open_gates
 
-_FRAMES = 24
+_FRAMES = 16
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
+from lockon.runtime.settings import AttentionSettings
 from lockon.training.recipe import Recipe, load_recipe
 
 _TABLE_1 = {
@@ -73,6 +74,9 @@ def liu(full: bool) -> Experiments:
 
 def yuan(full: bool) -> Experiments:
     plain = load_recipe("siamfc-paper" if full else "siamfc-small")
+    plain = replace(
+        plain, model=replace(plain.model, attention=AttentionSettings())
+    )  # as published
     excited = load_recipe("siamfc-se")
     network = replace(plain.model.network, squeeze_excite=True)
     stages = plain.stages if full else excited.stages

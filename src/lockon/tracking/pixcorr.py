@@ -59,11 +59,12 @@ class PixcorrFollower:
 
         best = peaks(maps, crop, stride, rank, settings)[0]
         score = 0.0 if is_taken(crop.to_patch(best.box)) else calibrated(best.score, settings)
-        if found := score >= self.family.threshold:
+        found = score >= self.family.threshold
+        if held := found or (score > 0 and best.score >= settings.plausible_above):
             box = smoothed(self.box, best.box, best.score, self.first, settings)
         else:
             box = Box.from_centre(*(best.box if score else self.box).centre, self.box.w, self.box.h)
-        self.box, self.lost_for = confined(box, picture.size), 0 if found else self.lost_for + 1
+        self.box, self.lost_for = confined(box, picture.size), 0 if held else self.lost_for + 1
         self.evidence = evidence_of(best, stride)
         self.result = Result(self.box.clipped(picture.size), score, found)
         return self.result
