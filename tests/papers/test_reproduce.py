@@ -41,7 +41,7 @@ def test_a_paper_is_trained_scored_and_resumed(tmp_path, monkeypatch):
     for folder in ("train", "test"):
         write_sequence(tmp_path / folder / "walk")
     (path := tmp_path / "tiny.toml").write_text(
-        'base = "siamfc"\nbatch = 1\n[model.network]\nreduced = [4, 4, 4, 4, 4]\n'
+        'base = "siamfc-small"\nbatch = 1\n[model.network]\nreduced = [4, 4, 4, 4, 4]\n'
     )
     claim = Claim("weighted", "plain", "EAO", 0.04, "VOT")
     experiments = Experiments(

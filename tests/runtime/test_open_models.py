@@ -3,7 +3,7 @@
 import pytest
 from footage import lockon, walk, write
 
-from lockon import Tracker
+from lockon import MultiTracker, Tracker
 from lockon.runtime.model import Model
 
 
@@ -26,6 +26,13 @@ def test_a_click_is_followed_by_open_models_alone(name, loaded):
     tracker.init(frames[0], point=boxes[0].centre)
     assert tracker.update(frames[1]).box.iou(boxes[1]) > 0.5
     assert loaded == {"swift-open", "steady-open"}
+
+
+def test_a_click_on_an_open_target_in_another_tracker_is_answered_by_open_models(loaded):
+    (frame, *_), (box, *_) = walk()
+    tracker = MultiTracker("siamfc", threads=1)
+    tracker.add(1, frame, point=box.centre, model="swift-open")
+    assert loaded == {"siamfc", "swift-open", "steady-open"}
 
 
 def test_footage_can_be_labelled_by_open_models_alone(loaded, tmp_path):

@@ -4,7 +4,6 @@ import pytest
 import torch
 
 from lockon import LockonError
-from lockon.nn.dino import Dino
 from lockon.nn.families import build_network
 from lockon.nn.resnet import ResNet
 from lockon.training.batches import Batches
@@ -21,15 +20,13 @@ def learner(recipe):
     return Learner(network, Optimiser(network, recipe, {}), stage, False)
 
 
-@pytest.mark.parametrize(("name", "batch"), [("pixcorr-modified", 1), ("swift-base", 8)])
-def test_a_backbone_draws_near_its_teacher(data, monkeypatch, name, batch):
-    for teacher in (ResNet, Dino):  # random weights stand in for the download
-        monkeypatch.setattr(teacher, "load_pretrained", lambda network: None)
+def test_a_backbone_draws_near_its_teacher(data, monkeypatch):
+    monkeypatch.setattr(ResNet, "load_pretrained", lambda network: None)  # random weights will do
     monkeypatch.setattr("lockon.nn.resnet._BLOCKS", (1, 1, 1, 1))
-    monkeypatch.setattr("lockon.nn.dino._STAGES", {1: 6})
-    recipe = replace(load_recipe(name), batch=batch, search_sizes=(128,), optimiser="muon")
+    recipe = load_recipe("pixcorr-modified")
+    recipe = replace(recipe, batch=1, search_sizes=(127,), optimiser="sgd")
     learn, scenes = learner(recipe), Batches(read_corpus([data]), recipe).at(0)
-    seen = [learn(scenes, 0.02)["teacher"] for _ in range(4)]
+    seen = [learn(scenes, 0.05)["teacher"] for _ in range(4)]
     assert 0 < seen[-1] < 0.9 * seen[0]
 
 

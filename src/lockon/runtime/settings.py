@@ -39,7 +39,7 @@ class NetworkConfig:
 
 @dataclass(frozen=True)
 class StepSettings:
-    """The tracking step of the models that regress a box.
+    """The tracking step of the models that regress a box. The defaults are swift's.
 
     Scores here are the network's own, before calibration. Distances are in target sizes, half
     of ``Box.context``. A size of 0 switches its search off.
@@ -79,8 +79,8 @@ class StepSettings:
     """The share of its velocity that a hidden target keeps from frame to frame."""
     stillness: float = 0.02
     """Moves much smaller than this are taken for noise, and damped."""
-    remember_above: float = 0.6
-    remember_every: int = 5
+    remember_above: float = 0.55
+    remember_every: int = 2
     remembered_size: float = 0.95
     """The recent view's box is shrunk, so that what a loose box took in is not learned as
     target."""
@@ -90,11 +90,11 @@ class StepSettings:
     """A candidate this good also gives the guess its size, and is checked if the scan finds it."""
     scan_every: int = 6
     """Frames from tile to tile while there is such a candidate nearby."""
-    lost_below: float = 0.5
-    regain_above: float = 0.66
+    lost_below: float = 0.43
+    regain_above: float = 0.6
     regain_share: float = 0.92
     """Of the target's usual score: enough to regain it, if that is less than ``regain_above``."""
-    redetect_above: float = 0.65
+    redetect_above: float = 0.6
     """For a candidate from the scan, against the first view alone and then with the recent one."""
     neighbour_overlap: float = 0.4
     """A candidate that overlaps another target this much goes to whichever expects it more."""
@@ -104,8 +104,9 @@ class StepSettings:
     """Cells whose boxes overlap the peak's this much are averaged with it."""
     smallest_context: float = 16.0
     """In frame pixels: tiny targets are not magnified beyond this."""
-    calibration: tuple[float, float] = (10.0, 0.3)
-    """Slope and midpoint of the logistic curve from the network's score to the one reported."""
+    calibration: tuple[float, float] = (14.0, 0.49)
+    """Slope and midpoint of the logistic curve from the network's score to the one reported.
+    This puts ``lost_below`` at 0.3, which leaves room for a target that is held by motion alone."""
 
 
 @dataclass(frozen=True)

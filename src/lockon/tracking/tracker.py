@@ -107,7 +107,7 @@ class MultiTracker:
             self._thumbnails = None
         context = replace(self._context(picture), several=bool(self._followers.keys() - {id}))
         follower = family.start(
-            context, prompt if family.outlines else self._boxed(context, prompt)
+            context, prompt if family.outlines else self._boxed(context, prompt, model)
         )
         if id in self._followers:
             self.drop(id)
@@ -196,10 +196,10 @@ class MultiTracker:
         budget = Budget(self._options.budget or DEFAULT_BUDGET * count)
         return FrameContext(picture, self._thumbnails, count > 1, budget)
 
-    def _boxed(self, context: FrameContext, prompt: Prompt) -> Prompt:
+    def _boxed(self, context: FrameContext, prompt: Prompt, model: str | Path | None) -> Prompt:
         """Turn a prompt into a box, for a model that cannot outline."""
         if prompt.clicks:
-            outliner = self.family(helper_for(self._default, OUTLINER))
+            outliner = self.family(helper_for(model or self._default, OUTLINER))
             return Prompt(outliner.start(context, prompt).result.box)
         return Prompt(prompt.mask.box) if prompt.mask and not prompt.box else prompt
 

@@ -88,7 +88,7 @@ class Stage:
     outline_weight: float = 0.0
     """The weight of a guided network's losses that teach every cell where the object ends."""
     teacher_weight: float = 0.0
-    """The weight of the loss that draws the backbone's maps towards a teacher's."""
+    """The weight of the loss that draws a ResNet-50's maps towards the published one's."""
 
     def __post_init__(self) -> None:
         usable = all(0 <= rate < math.inf for rate in self.rate)
