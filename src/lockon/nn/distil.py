@@ -58,7 +58,7 @@ def _convert(
     spread = mixed.std((0, 2, 3)).view(NORM_GROUPS, -1).mean(1, keepdim=True)
     signs = mixed.new_tensor([1.0, -1.0]).repeat(mixed.shape[1] // NORM_GROUPS // 2)
     student.conv2.bias += (3 * spread * signs).flatten() - mixed.mean((0, 2, 3))
-    student.norm.bias -= student.branch(inputs).mean((0, 2, 3))  # and goes no further
+    student.norm.bias.sub_(student.branch(inputs).mean((0, 2, 3)))  # and goes no further
     summed = teacher.conv3(teacher.conv2(teacher.conv1(wanted).relu()).relu()) + teacher.shortcut(
         wanted
     )

@@ -18,7 +18,7 @@ _DAMPING, _MOST_WINDOWS = 0.02, 8192
 
 def _windows(maps: Floats, kernel: tuple[int, ...]) -> Floats:
     """Give what a kernel reads of N x C x H x W maps, as groups x weights x places."""
-    windows = sliding_window_view(maps, kernel[2:], (2, 3))  # type: ignore[call-overload]
+    windows = sliding_window_view(maps, kernel[2:], (2, 3))
     places = np.argwhere(np.ones(windows[:, 0].shape[:3]))
     sample, row, column = np.random.default_rng(0).permutation(places)[:_MOST_WINDOWS].T
     chosen = windows[sample, :, row, column]
