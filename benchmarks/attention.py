@@ -24,17 +24,14 @@ def main() -> None:
     options.add_argument("--device", default="cpu")
     arguments = options.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        entrants, results = (
-            [Entrant.parse(f"off={arguments.model}-attention")],
-            Path(scratch, "out"),
-        )
+        entrants = [Entrant.parse(f"off={arguments.model}-attention")]
         for name, layers in _LAYERS.items():
             folder = Path(shutil.copytree(locate(arguments.model), Path(scratch, name)))
             table = json.loads((folder / SETTINGS).read_bytes())
             table["attention"]["layers"] = layers
             (folder / SETTINGS).write_text(json.dumps(table))
             entrants.append(Entrant.parse(f"{name}={folder}+attention"))
-        selection = Selection(str(arguments.dataset))
+        selection, results = Selection(str(arguments.dataset)), Path(scratch, "out")
         evaluate(selection, entrants, results, ("one-pass", "reset"), device=arguments.device)
         scores = score_study(results)
     plain = ["off", *(scores.trackers["off"].measures[each].value for each in _MEASURES)]

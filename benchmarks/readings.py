@@ -17,7 +17,7 @@ from lockon.evaluation.statistics import difference, weighted
 from lockon.evaluation.tables import interval
 from lockon.runtime.engine import Arrays
 from lockon.runtime.model import Model
-from lockon.tracking.attention import relative_weights
+from lockon.tracking.attention import MAX_WEIGHT, relative_weights
 from lockon.tracking.pyramid import open_gates
 
 _FRAMES = 16
@@ -45,7 +45,7 @@ class Reading:
             name = "features" if layer == 5 else f"conv{layer}"
             maps = (embed(x, gates if self.in_turn else ones)[name] for x in (template, search))
             weights = relative_weights(*maps, self.radius, self.peak)
-            weights = weights if self.divided else 4 * weights / weights.max()
+            weights = weights if self.divided else MAX_WEIGHT * weights / weights.max()
             gates[f"gate{layer}"] = (rng.permutation(weights) if self.shuffled else weights)[None]
         keys = embed(template, gates)["features"] * gates.pop("gate5")
         return (gates if self.both_branches else ones) | {"keys": keys}
@@ -93,10 +93,8 @@ def main() -> None:
                 x, y = cell_centres(len(response), network.stride, size)[[column, row]]
                 inside.append(box.x <= x <= box.x + box.w and box.y <= y <= box.y + box.h)
             hits[name].append(float(np.mean(inside)))
-    measures, videos = (
-        {name: weighted(own) for name, own in hits.items()},
-        [s.video for s in sequences],
-    )
+    measures = {name: weighted(own) for name, own in hits.items()}
+    videos = [sequence.video for sequence in sequences]
     rows = (
         [name, own.value, interval(difference(own, measures["none"], videos), "success")]
         for name, own in measures.items()

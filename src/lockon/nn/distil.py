@@ -58,15 +58,13 @@ def _convert(
     spread = mixed.std((0, 2, 3)).view(NORM_GROUPS, -1).mean(1, keepdim=True)
     signs = mixed.new_tensor([1.0, -1.0]).repeat(mixed.shape[1] // NORM_GROUPS // 2)
     student.conv2.bias += (3 * spread * signs).flatten() - mixed.mean((0, 2, 3))
-    student.norm.bias.sub_(student.branch(inputs).mean((0, 2, 3)))  # and goes no further
+    branch = student.branch(inputs)
+    student.norm.bias.sub_(branch.mean((0, 2, 3)))  # the offset goes no further than the norm
+    branch -= branch.mean((0, 2, 3), keepdim=True)
     summed = teacher.conv3(teacher.conv2(teacher.conv1(wanted).relu()).relu()) + teacher.shortcut(
         wanted
     )
-    _fit(
-        student.conv3,
-        _rows(student.branch(inputs)),
-        _rows(GAIN * summed - student.shortcut(inputs)),
-    )
+    _fit(student.conv3, _rows(branch), _rows(GAIN * summed - student.shortcut(inputs)))
 
 
 def _refine(student: nn.Module, inputs: Tensor, wanted: Tensor, steps: int, batch: int) -> None:

@@ -73,10 +73,9 @@ def liu(full: bool) -> Experiments:
 
 
 def yuan(full: bool) -> Experiments:
+    """The attention is tested as published, whichever layers the recipe weights."""
     plain = load_recipe("siamfc-paper" if full else "siamfc-small")
-    plain = replace(
-        plain, model=replace(plain.model, attention=AttentionSettings())
-    )  # as published
+    plain = replace(plain, model=replace(plain.model, attention=AttentionSettings()))
     excited = load_recipe("siamfc-se")
     network = replace(plain.model.network, squeeze_excite=True)
     stages = plain.stages if full else excited.stages
