@@ -2,6 +2,10 @@ import os
 import shutil
 import signal
 
+# Torch rounds differently with each number of threads, and runs in other processes are compared.
+# NumPy reads this as it is imported. Its threads would spin, and slow any tests run beside these.
+os.environ["OMP_NUM_THREADS"] = os.environ["MKL_NUM_THREADS"] = "1"
+
 import footage
 import pytest
 from hypothesis import settings
@@ -9,8 +13,6 @@ from playwright.sync_api import sync_playwright
 
 from lockon.runtime.model import Model
 
-# Torch rounds differently with each number of threads, and runs in other processes are compared.
-os.environ["OMP_NUM_THREADS"] = os.environ["MKL_NUM_THREADS"] = "1"
 # A shell starts background jobs with signals ignored, which the commands under test would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 if hasattr(signal, "SIGHUP"):

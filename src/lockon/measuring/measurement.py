@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from lockon.core.blas import one_blas_thread
 from lockon.core.errors import LockonError
 from lockon.core.files import write_text
 from lockon.core.geometry import Floats
@@ -247,6 +248,7 @@ def _camera(surveyed: Survey, calibration: Calibration) -> tuple[CameraPath, str
     return camera, "The camera stood still."
 
 
+@one_blas_thread()
 def measurement(surveyed: Survey, calibration: Calibration) -> Measurement:
     """Work out the motion. This reads no video."""
     track = surveyed.track

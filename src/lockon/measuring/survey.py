@@ -12,6 +12,7 @@ from itertools import count, islice
 import numpy as np
 from numpy.typing import ArrayLike
 
+from lockon.core.blas import one_blas_thread
 from lockon.core.errors import LockonError
 from lockon.core.geometry import Box, Floats, Size
 from lockon.core.picture import Picture, Pixels
@@ -181,6 +182,7 @@ def _same_rows(first: Track, second: Track) -> bool:
     return all(np.array_equal(getattr(first, name), getattr(second, name)) for name in columns)
 
 
+@one_blas_thread()
 def survey(
     track: Track,
     recording: Recording,
