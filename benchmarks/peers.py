@@ -26,6 +26,7 @@ from lockon.evaluation.one_pass import OVERLAPS
 _TURN = 25
 """The frames that each tracker gets before the next one has them."""
 _RESAMPLES = 10_000
+_WIDE_GAP = 0.15
 
 
 def earlier_tracker(source: Path, threads: int) -> Callable[[], Adapter]:
@@ -82,7 +83,8 @@ def main() -> None:
         makers["NanoTrack V3"] = partial(OpenCVAdapter, partial(NanoTrackV3, arguments.v3, threads))
     repeated = [entrant.name for entrant in entrants if entrant.kind == "lockon"]
     lineup = [*makers.values(), *(makers[name] for name in repeated)]
-    plays = [play(lineup, sequence) for sequence in open_dataset(arguments.dataset).sequences]
+    sequences = open_dataset(arguments.dataset).sequences
+    plays = [play(lineup, sequence) for sequence in sequences]
 
     success = np.transpose(
         [[(own[~np.isnan(own), None] > OVERLAPS).mean() for own in p[..., 0]] for p in plays]
@@ -102,6 +104,15 @@ def main() -> None:
                 f"{means[n] / means[0]:.2f}",
             ]
             for n, name in enumerate(makers)
+        ),
+    )
+    show(
+        f"Where {first}'s AUC differs from another's by more than {_WIDE_GAP}",
+        ["sequence", *makers],
+        (
+            [sequence.name, *scores]
+            for sequence, scores in zip(sequences, success[: len(makers)].T, strict=True)
+            if np.abs(scores - scores[0]).max() > _WIDE_GAP
         ),
     )
     rows = []

@@ -8,6 +8,7 @@ from cachetools import LRUCache
 from PIL import Image, ImageDraw
 from torch.utils.data import Dataset
 
+from lockon.core.blas import one_blas_thread
 from lockon.core.errors import LockonError
 from lockon.core.geometry import Box, Floats
 from lockon.nn.network import VIEWS, Batch
@@ -63,6 +64,7 @@ class Batches(Dataset[tuple[Batch, set[str]]]):
     def _mirrors(self, number: int) -> bool:
         return number % self.recipe.mirror_every == 0
 
+    @one_blas_thread()
     def _stage(self, number: int, unreadable: set[str]) -> list[Scene]:
         recipe, network, scenes = self.recipe, self.recipe.model.network, []
         if sizes := recipe.search_sizes:
