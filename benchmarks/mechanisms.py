@@ -23,6 +23,7 @@ WITHOUT: dict[str, dict[str, dict[str, float]]] = {
     "colours": {"guided": {"strange_above": 99, "twin_below": 0, "strange_odds": 1}},
     "rivals": {"guided": {"rival_above": 2, "crossing_for": 0}},
     "the recent view": {"step": {"remember_above": 2, "remember_every": 10**9}},
+    "turning": {"guided": {"turn_below": 0}},
     "the scan": {"step": {"scan_size": 0}},
     "the search after a jolt": {"step": {"jolt_from": 0}},
 }

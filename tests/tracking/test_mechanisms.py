@@ -79,11 +79,18 @@ def a_twin_that_stood_there_all_along_is_not_taken_for_the_target(model):
     return not any(result.found for result in play(model, scenes))
 
 
-@case(turns=[])
+@case(turns=[], turn_below=0)
 def a_target_that_turns_at_once_is_found_in_another_pose(model):
     long = red().resize((300, 60))
     scenes = [stage([(240, 130), long])] * 3 + [stage([(240, 130), long, 0.3, 90])] * 6
     return on(play(model, scenes)[-1], scenes[-1][1][0])
+
+
+@case(turn_below=0)
+def a_rod_that_spins_either_way_is_held_all_through_the_turn(model):
+    rod = red().resize((300, 40))
+    spins = ([stage([(240, 130), rod, 0.3, rate * n]) for n in range(13)] for rate in (9, -9))
+    return all(result.found for scenes in spins for result in play(model, scenes))
 
 
 @case(stillness=0.0)

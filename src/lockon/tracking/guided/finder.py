@@ -6,6 +6,7 @@ from lockon.runtime.model import SEARCH, Model
 from lockon.runtime.settings import ModelSettings
 from lockon.tracking.candidates import Candidate, peaks, windowed
 from lockon.tracking.guided.memory import Memory
+from lockon.tracking.guided.turning import Turning
 from lockon.tracking.step import Searching
 
 
@@ -13,8 +14,7 @@ class Finder:
     def __init__(self, model: Model, settings: ModelSettings, picture: Picture, box: Box) -> None:
         self._model, self._settings, self.first = model, settings, box
         self.memory = Memory(model, settings, picture, box)
-        self.pose = 0
-        """Of the first view, the pose that searches near a place use."""
+        self.turning = Turning(settings.step.turns)
 
     def size(self, tight: bool = False) -> int:
         """The side of a search near a place."""
@@ -31,7 +31,7 @@ class Finder:
     ) -> Searching[list[Candidate]]:
         """The objects round a box, best first. ``spread`` is how far off it may be, in sizes."""
         crop = self.memory.crop(box, self.size(tight))
-        return self.search(picture, crop, box, spread, first_only, self.pose)
+        return self.search(picture, crop, box, spread, first_only, self.turning.pose)
 
     def search(
         self,

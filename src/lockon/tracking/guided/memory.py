@@ -1,21 +1,27 @@
 """The first view of a target and a recent one, in the form that the search graph takes."""
 
+import math
+
 import numpy as np
+from PIL import Image
 
 from lockon.core.geometry import Box, Crop, Floats
-from lockon.core.picture import Picture
+from lockon.core.picture import PADDING, Picture, Pixels
 from lockon.runtime.engine import Arrays
 from lockon.runtime.model import Model
 from lockon.runtime.settings import ModelSettings
 from lockon.tracking.guide import guide
 from lockon.tracking.template import Template
 
+POSES = 8
+"""Pose 0 is the first view mirrored. Pose n is that view turned by n eighths of a circle."""
+
 
 class Memory(Template):
     """The first view and a recent one, each with a guide to where the box lay in it.
 
     The first view is shown beside a second pose of it: mirrored or, when that serves better,
-    turned by some quarter turns.
+    turned.
     """
 
     def __init__(self, model: Model, settings: ModelSettings, picture: Picture, box: Box) -> None:
@@ -23,28 +29,21 @@ class Memory(Template):
         network, keys = settings.network, self._keys
         crop = self.crop(box, network.template_size)
         patch = picture.patch(crop)
-        # The box is in the patch's middle, so a pose at most swaps its sides.
-        x, y, w, h = crop.to_patch(box)
-        upright, lying = (
-            guide(posed, keys.shape[1], network.stride, crop.size)
-            for posed in (Box(x, y, w, h), Box(y, x, h, w))
-        )
-        poses = [(patch[:, ::-1], upright)] + [
-            (np.rot90(patch, turns), lying if turns % 2 else upright)
-            for turns in settings.step.turns
-        ]
+        local = crop.to_patch(box)
+        poses = [(patch[:, ::-1], local)]
+        poses += [_turned(patch, local, 360 * pose / POSES) for pose in range(1, POSES)]
+        guides = [guide(posed, keys.shape[1], network.stride, crop.size) for _, posed in poses]
         self._poses = [
             {
                 "keys": np.concatenate([keys, self._embed(posed)], 1) * self._weights,
-                "guide": np.concatenate([upright, posed_guide])[None],
+                "guide": np.concatenate([guides[0], posed_guide])[None],
             }
-            for posed, posed_guide in poses
+            for (posed, _), posed_guide in zip(poses, guides, strict=True)
         ]
         self.look(picture, box)
 
     def inputs(self, pose: int = 0, first_only: bool = False) -> Arrays:
-        """Poses count round and round from 0, the mirrored one."""
-        inputs = self._poses[pose % len(self._poses)] | self._recent
+        inputs = self._poses[pose] | self._recent
         if first_only:
             inputs["recent_guide"] = np.zeros_like(inputs["recent_guide"])
         return inputs
@@ -69,6 +68,14 @@ class Memory(Template):
             "recent_keys": _padded(features[window] * self._weights, kept),
             "recent_guide": _padded(guides[window], kept).reshape(1, kept * kept, -1),
         }
+
+
+def _turned(patch: Pixels, box: Box, degrees: float) -> tuple[Pixels, Box]:
+    """Turn a patch about its middle, where the box is. The target is taken to be an ellipse."""
+    image = Image.fromarray(patch).rotate(degrees, Image.Resampling.BICUBIC, fillcolor=PADDING)
+    cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+    sides = math.hypot(box.w * cos, box.h * sin), math.hypot(box.w * sin, box.h * cos)
+    return np.asarray(image), Box.from_centre(*box.centre, *sides)
 
 
 def _padded(maps: Floats, cells: int) -> Floats:

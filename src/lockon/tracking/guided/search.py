@@ -87,10 +87,11 @@ class Search:
     def _nearby(self) -> Searching[Candidate]:
         state, finder, context = self._state, self._target.finder, self._context
         if state.lost_for:
-            finder.pose += 1
+            finder.turning.tries += 1
         expected, tight = self._expected(), state.calm and context.gap == 1
         context.budget.spend(search_cost(finder.size(tight)))
         nearby = yield from finder.near(context.picture, expected, self._spread, tight)
+        nearby = yield from self._in_another_pose(nearby, expected, tight)
         self._add(nearby)
         self.in_doubt = self._doubts(expected)
         if self.in_doubt:
@@ -105,6 +106,24 @@ class Search:
         if not self.in_shoal:
             yield from self._again()
         return nearby[0]
+
+    def _in_another_pose(
+        self, nearby: list[Candidate], expected: Box, tight: bool
+    ) -> Searching[list[Candidate]]:
+        """A fading score may mean that the target is turning. Give the better of two searches."""
+        finder, guided, step, best = self._target.finder, self._guided, self._step, nearby[0]
+        share = guided.turn_on_below if finder.turning.held else guided.turn_below
+        fading = step.follow_above < best.score < share * self._state.usual_score
+        if self._state.broken or self.in_shoal or self.motion.crowded or not fading:
+            return nearby
+        if not self._context.budget.allows(search_cost(best.crop.size)):
+            return nearby
+        picture, pose = self._context.picture, finder.turning.neighbour
+        turned = yield from finder.search(picture, best.crop, expected, self._spread, pose=pose)
+        bar = max(step.lost_below, best.score + (guided.turn_gain if pose else 0))
+        fits_better = turned[0].score > bar and turned[0].box.iou(best.box) > SAME_OBJECT
+        finder.turning.note(fits_better)
+        return turned if fits_better else nearby
 
     def _affords_search(self) -> bool:
         return self._context.budget.allows(search_cost(self._target.finder.size()))
@@ -225,7 +244,7 @@ class Search:
         if self._target.identity.is_truer(self._context.picture, seen.box, then):
             return  # the track may have strayed before it was lost
         finder, box = self._target.finder, self._box_at(seen.box, place)
-        crop, pose = finder.memory.crop(box, finder.size()), 0 if seen.far else finder.pose
+        crop, pose = finder.memory.crop(box, finder.size()), 0 if seen.far else finder.turning.pose
         self._context.budget.spend(search_cost(crop.size))
         found = yield from finder.search(then.picture, crop, box, math.inf, pose=pose)
         others = (c for c in found if c.score > least and c.box.iou(then.target) < SAME_OBJECT)

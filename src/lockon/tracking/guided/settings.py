@@ -30,6 +30,14 @@ class GuidedSettings(PathSettings):
     """For each frame after a search, how well the target's pixels must correlate with what they
     were then, for it to be followed without another search."""
 
+    # Turning
+    turn_below: float = 0.9
+    """Under this share of the usual score, the first view is also tried an eighth of a turn on."""
+    turn_on_below: float = 0.95
+    """The same once it has turned, as it is then likely to turn on, or back."""
+    turn_gain: float = 0.05
+    """By how much the score must then rise, unless the turn brings it back upright."""
+
     # Motion
     veto: float = 0.02
     """The share of its odds that is left to a thing which stood there all along."""

@@ -107,4 +107,4 @@ class Target:
                 )
                 self.finder.memory.remember(features, seen.candidate.crop, box)
             self.identity.meet(context.picture, neighbours)
-            state.since_remembered = self.finder.pose = 0
+            state.since_remembered = self.finder.turning.tries = 0
