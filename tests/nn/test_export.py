@@ -31,7 +31,7 @@ def assert_same_outputs(network, model, tolerance=1e-3):
             assert np.abs(got[name] - value.numpy()).max() <= tolerance * value.abs().max(), name
 
 
-@pytest.mark.parametrize("name", ["swift", "swift-open", "siamfc"])
+@pytest.mark.parametrize("name", ["swift", "siamfc"])
 def test_the_shipped_graphs_give_torchs_outputs(name):
     assert_same_outputs(load_start(name).network(), Model(name, device="cpu:float32"))
 

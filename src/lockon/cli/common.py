@@ -10,10 +10,7 @@ from typer import Option
 
 from lockon.core.errors import missing_extra
 
-MODELS = (
-    "swift, steady, pixcorr, siamfc, siamfcca, or a folder from `lockon train`. swift-open and "
-    "steady-open allow commercial use."
-)
+MODELS = "swift, steady, pixcorr, siamfc, siamfcca, or a folder from `lockon train`."
 ModelName = Annotated[str, Option("--model", help=MODELS)]
 Threads = Annotated[
     int | None, Option(help="For the network. Default: chosen from the model and the CPUs.")

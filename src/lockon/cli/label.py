@@ -1,7 +1,6 @@
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from typer import Argument, Exit, Option
 
@@ -25,9 +24,6 @@ def label(
     objects: Annotated[int, Option(help="The most objects to choose in a clip.")] = 4,
     views: Annotated[int, Option(help="The number of frames to label in a clip.")] = 8,
     step: Annotated[int, Option(help="From one of those to the next. Use 1 for fast things.")] = 3,
-    model: Annotated[
-        Literal["steady", "steady-open"], Option(help="steady-open allows commercial use.")
-    ] = "steady",
     workers: Workers = None,
     scheduler: Scheduler = None,
 ) -> None:
@@ -42,8 +38,7 @@ def label(
     for path in paths:
         track = tracks / f"{path.stem}.csv" if tracks and tracks.is_dir() else tracks
         try:
-            cut = cut_clips(path, sampling, start, end, track, copy)
-            planned += [replace(clip, model=model) for clip in cut]
+            planned += cut_clips(path, sampling, start, end, track, copy)
         except (LockonError, OSError) as error:
             failed += 1
             say(f"{path}: {error}")

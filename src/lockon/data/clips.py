@@ -60,7 +60,6 @@ class Clip:
     boxes: tuple[Box, ...] = ()
     """The objects to follow, on the first of the frames. Without any, they are chosen."""
     category: str = "object"
-    model: str = OUTLINER
 
     def pictures(self) -> list[Picture]:
         start, stop, step = self.frames.start, self.frames.stop, self.frames.step
@@ -81,11 +80,11 @@ class Labelled:
 def label_clip(clip: Clip) -> Labelled:
     pictures, start = clip.pictures(), clip.frames.start
     prompts = [Prompt(box) for box in clip.boxes] or [
-        Prompt(mask=mask) for mask in Picker(_model(clip.model)).objects(pictures, clip.objects)
+        Prompt(mask=mask) for mask in Picker(_model()).objects(pictures, clip.objects)
     ]
-    forwards = follow(dict(enumerate(prompts)), pictures, masks=True, model=clip.model)
+    forwards = follow(dict(enumerate(prompts)), pictures, masks=True)
     ends = {id: Prompt(results[-1].box) for id, results in forwards.items()}
-    backwards = follow(ends, pictures[::-1], masks=False, model=clip.model)
+    backwards = follow(ends, pictures[::-1], masks=False)
     kept = [id for id, results in backwards.items() if came_back(forwards[id], results[::-1])]
     photos = [
         Photo.of(
@@ -106,22 +105,22 @@ def came_back(forwards: Sequence[Result], backwards: Sequence[Result]) -> bool:
 
 
 @cache
-def _model(name: str) -> Model:
-    model = Model(name, threads=1)
+def _model() -> Model:
+    model = Model(OUTLINER, threads=1)
     model.table["window"] |= _WINDOW
     return model
 
 
 @cache
-def _empty_tracker(model: str, masks: bool) -> MultiTracker:
-    return MultiTracker(_model(model), masks=masks, redetect=False)
+def _empty_tracker(masks: bool) -> MultiTracker:
+    return MultiTracker(_model(), masks=masks, redetect=False)
 
 
 def follow(
-    prompts: dict[Hashable, Prompt], pictures: Sequence[Picture], masks: bool, model: str = OUTLINER
+    prompts: dict[Hashable, Prompt], pictures: Sequence[Picture], masks: bool
 ) -> dict[Hashable, list[Result]]:
     """Give the result in every picture for each target that is never lost."""
-    tracker = copy(_empty_tracker(model, masks))  # which shares its loaded networks
+    tracker = copy(_empty_tracker(masks))  # which shares its loaded networks
     tracker.clear()
     for id, prompt in prompts.items():
         tracker.add(id, pictures[0], prompt)

@@ -4,7 +4,7 @@ import json
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import replace
-from functools import cache
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,7 @@ from lockon.jobs.workers import Failure, run_jobs
 from lockon.media.folder import list_images
 from lockon.media.opening import Moment, frame_number, open_recording, source_files
 from lockon.media.video import VIDEO_SUFFIXES
+from lockon.tracking.tracker import OUTLINER
 from lockon.tracks.file import read_track
 
 _RECORDS = ".labelled"
@@ -93,7 +94,6 @@ class LabelFolder:
     def __init__(self, path: Path) -> None:
         self.path, self._records = path, path / _RECORDS
         self._annotations, self._receipt = path / ANNOTATIONS, self._records / "annotations"
-        self._labeller = cache(fingerprints.of_tracker)
 
     def label(
         self, clips: list[Clip], workers: int | None = None, scheduler: str | None = None
@@ -129,8 +129,12 @@ class LabelFolder:
         kept = sum(len(r["photos"][0]["annotations"]) for r in records if r["photos"])
         return sum(record["tried"] for record in records), kept
 
+    @cached_property
+    def _labeller(self) -> str:
+        return fingerprints.of_tracker(OUTLINER)
+
     def _key(self, clip: Clip) -> str:
-        return fingerprints.digest(replace(clip, path=Path(), name=""), self._labeller(clip.model))
+        return fingerprints.digest(replace(clip, path=Path(), name=""), self._labeller)
 
     def _record(self, clip: Clip) -> Path:
         return self._records / f"{clip.footage}-{clip.frames.start:07d}.json"

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 from weakref import WeakSet
 
 import numpy as np
@@ -25,10 +25,8 @@ from lockon.runtime.engine import Arrays, Graph, default_threads
 from lockon.runtime.settings import FORMAT, ModelSettings
 
 SETTINGS, TEMPLATE, WEIGHTS = "model.json", "template.onnx", "weights.bin"
-MODELS = "swift", "swift-open", "steady", "steady-open", "pixcorr", "siamfc", "siamfcca"
-_OPEN = "swift-open", "steady-open"
-"""The models that were trained only on data whose terms allow commercial use."""
-_SAME_WEIGHTS: dict[str | Path, str] = {"steady-open": "steady", "siamfcca": "siamfc"}
+MODELS = "swift", "steady", "pixcorr", "siamfc", "siamfcca"
+_SAME_WEIGHTS: dict[str | Path, str] = {"siamfcca": "siamfc"}
 _PACKAGED_APART = "steady", "pixcorr"
 _BATCH = 4
 """On a CPU, larger batches gain little. It is the same for any number of cores, as the members of
@@ -69,14 +67,7 @@ def read_table(model: str | Path) -> dict[str, Any]:
         raise LockonError(f"{path} has format {stated}, and this lockon reads {FORMAT}")
     if model == "siamfcca":
         table["attention"]["enabled"] = True
-    if model == "steady-open":
-        table["steered_by"] = "swift-open"
     return table
-
-
-def helper_for(model: str | Path | None, helper: Literal["swift", "steady"]) -> str:
-    """Name the model that does what another cannot. An open model gets an open one."""
-    return f"{helper}-open" if model in _OPEN else helper
 
 
 def load_settings(model: str | Path) -> ModelSettings:

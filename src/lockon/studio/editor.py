@@ -21,7 +21,6 @@ from lockon.media.source import Recording
 from lockon.planning.schedule import row_of
 from lockon.projects.file import COLOUR, VideoReference, open_project
 from lockon.projects.project import Project, Target
-from lockon.runtime.model import helper_for
 from lockon.studio import edits
 from lockon.studio.document import Document
 from lockon.studio.frames import FrameStore
@@ -198,7 +197,7 @@ class Editor:
         return frame
 
     def _outlining(self, model: str) -> str:
-        return model if self._selector.family(model).outlines else helper_for(model, OUTLINER)
+        return model if self._selector.family(model).outlines else OUTLINER
 
     def _keep_a_prompt(self, target: Target, frame: int) -> None:
         if not any(mark for other, mark in target.marks.items() if other != frame):

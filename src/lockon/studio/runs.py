@@ -11,7 +11,6 @@ from lockon.media.source import Frame, Recording
 from lockon.planning.schedule import Schedule
 from lockon.planning.spans import Mark, Span
 from lockon.projects.project import Project, Target
-from lockon.runtime.model import helper_for
 from lockon.tracking.tracker import MultiTracker
 from lockon.tracks.packed import pack, unpack
 from lockon.tracks.table import Row
@@ -154,4 +153,4 @@ def _escort(
     if not (before or after):
         return None
     stop = end.frame - 1 if after else min(span.last, last)
-    return Span(span.id, start.frame, stop, before, after, helper_for(span.model, "swift"))
+    return Span(span.id, start.frame, stop, before, after, "swift")

@@ -4,7 +4,6 @@ from collections.abc import Hashable, Iterable
 from copy import copy
 from dataclasses import replace
 from pathlib import Path
-from typing import Final
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,7 +14,7 @@ from lockon.core.mask import Bools
 from lockon.core.picture import Picture, Picturelike
 from lockon.core.prompt import Prompt
 from lockon.motion.camera import Thumbnail
-from lockon.runtime.model import Model, helper_for
+from lockon.runtime.model import Model
 from lockon.tracking.budget import DEFAULT_BUDGET, Budget
 from lockon.tracking.context import FrameContext
 from lockon.tracking.families import family_of
@@ -30,7 +29,7 @@ _REACH = 2.0625
 """The side of the region round a target in which others are its neighbours, in ``Box.context``."""
 _SAME_OBJECT = 0.4
 """Boxes that are given with this much overlap are meant to share an object."""
-OUTLINER: Final = "steady"
+OUTLINER = "steady"
 
 
 class MultiTracker:
@@ -107,7 +106,7 @@ class MultiTracker:
             self._thumbnails = None
         context = replace(self._context(picture), several=bool(self._followers.keys() - {id}))
         follower = family.start(
-            context, prompt if family.outlines else self._boxed(context, prompt, model)
+            context, prompt if family.outlines else self._boxed(context, prompt)
         )
         if id in self._followers:
             self.drop(id)
@@ -196,11 +195,10 @@ class MultiTracker:
         budget = Budget(self._options.budget or DEFAULT_BUDGET * count)
         return FrameContext(picture, self._thumbnails, count > 1, budget)
 
-    def _boxed(self, context: FrameContext, prompt: Prompt, model: str | Path | None) -> Prompt:
+    def _boxed(self, context: FrameContext, prompt: Prompt) -> Prompt:
         """Turn a prompt into a box, for a model that cannot outline."""
         if prompt.clicks:
-            outliner = self.family(helper_for(model or self._default, OUTLINER))
-            return Prompt(outliner.start(context, prompt).result.box)
+            return Prompt(self.family(OUTLINER).start(context, prompt).result.box)
         return Prompt(prompt.mask.box) if prompt.mask and not prompt.box else prompt
 
     def _follower(self, id: Hashable) -> Follower:
