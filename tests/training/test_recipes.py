@@ -30,7 +30,7 @@ def test_a_bad_recipe_names_its_fault(data, tmp_path, text, cause):
 def test_a_shipped_mix_may_name_folders_that_the_user_lacks(caplog):
     caplog.set_level("INFO", "lockon")
     check_mix(load_recipe("swift"), ["mine", "coco"])
-    assert "ecssd" in caplog.text
+    assert "caltech101" in caplog.text
 
 
 def test_a_model_of_a_family_that_is_not_trained_here_is_refused(tmp_path):
