@@ -26,7 +26,6 @@ from lockon.runtime.settings import FORMAT, ModelSettings
 
 SETTINGS, TEMPLATE, WEIGHTS = "model.json", "template.onnx", "weights.bin"
 MODELS = "swift", "steady", "pixcorr", "siamfc", "siamfcca"
-_SAME_WEIGHTS: dict[str | Path, str] = {"siamfcca": "siamfc"}
 _PACKAGED_APART = "steady", "pixcorr"
 _BATCH = 4
 """On a CPU, larger batches gain little. It is the same for any number of cores, as the members of
@@ -36,7 +35,7 @@ _MOST_LANES = 8
 
 def locate(model: str | Path) -> Path:
     """The folder of a model given by name or by path."""
-    model = _SAME_WEIGHTS.get(model, model)
+    model = "siamfc" if model == "siamfcca" else model
     if model in _PACKAGED_APART:
         package = find_spec(f"lockon_{model}")
         if package is None or package.origin is None:

@@ -116,7 +116,7 @@ class Search:
         fading = step.follow_above < best.score < share * self._state.usual_score
         if self._state.broken or self.in_shoal or self.motion.crowded or not fading:
             return nearby
-        if not self._context.budget.allows(search_cost(best.crop.size)):
+        if not self._affords_search(tight):
             return nearby
         picture, pose = self._context.picture, finder.turning.neighbour
         turned = yield from finder.search(picture, best.crop, expected, self._spread, pose=pose)
@@ -125,8 +125,8 @@ class Search:
         finder.turning.note(fits_better)
         return turned if fits_better else nearby
 
-    def _affords_search(self) -> bool:
-        return self._context.budget.allows(search_cost(self._target.finder.size()))
+    def _affords_search(self, tight: bool = False) -> bool:
+        return self._context.budget.allows(search_cost(self._target.finder.size(tight)))
 
     def _motion(self) -> Motion:
         state, guided, context = self._state, self._guided, self._context
