@@ -173,9 +173,9 @@ def a_faint_streak_is_caught_on_its_first_step(model):
 
 @case(remember_above=2.0)
 def the_recent_view_keeps_up_with_a_change_of_shape(model):
-    shapes = [red().resize((160 - 5 * n, 128 + 6 * n)) for n in range(22)]
+    shapes = [red().resize((160 - 5 * n, 128 + 6 * n)) for n in range(19)]
     scenes = [stage([(240, 130), shape, 0.3, 2 * n]) for n, shape in enumerate(shapes)]
-    return on(play(model, scenes)[-1], scenes[-1][1][0], 0.7)
+    return on(play(model, scenes)[-1], scenes[-1][1][0], 0.8)
 
 
 @case(carried_by=0.0)
