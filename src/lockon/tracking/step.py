@@ -38,6 +38,13 @@ class Result:
     candidates: tuple[Box, ...] = ()
     """Other objects that may be the target. While it is lost, they are all that is known of where
     it is: none means that it could be anywhere."""
+    reason: str = ""
+    """Why it is lost (hidden, left, cut or ambiguous), how it is tracked (crossing or filled), or
+    nothing."""
+    velocity: tuple[float, float] | None = None
+    """Of the box's centre, in pixels a second, or a frame where there are no times."""
+    corners: tuple[float, ...] | None = None
+    """A plane's four corners as x, y pairs, clockwise from its top left."""
     revisions: "tuple[tuple[int, Result], ...]" = field(default=(), compare=False, repr=False)
     """What this frame has shown about earlier ones: how many updates ago, and a better result."""
     sketch: Sketch | None = field(default=None, compare=False, repr=False)
