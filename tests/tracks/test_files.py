@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ from lockon import Box, Given, LockonError, Row
 from lockon.tracks.file import read_track, track_text, write_track
 from lockon.tracks.footage import Footage
 from lockon.tracks.given import read_given
+from lockon.tracks.packed import pack, unpack
 from lockon.tracks.sheet import split_line
 from lockon.tracks.track import Track
 
@@ -24,11 +26,22 @@ FORMAT_1 = """frame,time,id,x,y,w,h,score,status
 
 def test_a_track_is_written_with_its_nine_columns_first_and_formulas_as_text():
     assert track_text(Track.of(ROWS, Footage((64, 48), "0123456789ab"))).splitlines() == [
-        "frame,time,id,x,y,w,h,score,status,footage,candidates,outline",
-        "0,0.000000,'=1+1,1.125,2.00,3.00,4.00,1.000,given,64x48-0123456789ab,,",
-        "1,0.040000,'=1+1,1.50,2.00,3.00,4.00,0.500,tracked,64x48-0123456789ab,,",
-        "2,0.080000,'=1+1,,,,,0.070,lost,64x48-0123456789ab,,",
+        "frame,time,id,x,y,w,h,score,status,footage,candidates,outline,reason,corners",
+        "0,0.000000,'=1+1,1.125,2.00,3.00,4.00,1.000,given,64x48-0123456789ab,,,,",
+        "1,0.040000,'=1+1,1.50,2.00,3.00,4.00,0.500,tracked,64x48-0123456789ab,,,,",
+        "2,0.080000,'=1+1,,,,,0.070,lost,64x48-0123456789ab,,,,",
     ]
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.json"])
+def test_reasons_corners_and_a_guessed_rate_are_kept(tmp_path, name):
+    corners = -1.125, 2.0, 4.0, 2.0, 4.0, 6.0, 1.0, 6.5
+    rows = [replace(ROWS[1], reason="filled", corners=corners), replace(ROWS[2], reason="left")]
+    track = Track.of(rows, Footage((64, 48), "ab", rate_guessed=True))
+    write_track(track, tmp_path / name)
+    assert read_track(tmp_path / name) == track == unpack(pack(track))
+    assert list(track) == rows
+    assert track.resized((64, 48), (128, 48))[0].corners[:4] == (-2.25, 2, 8, 2)
 
 
 def test_a_track_of_nine_columns_is_read_whole(tmp_path):

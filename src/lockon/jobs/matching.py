@@ -10,7 +10,7 @@ from lockon.core.geometry import Size, overlaps
 from lockon.jobs import fingerprints
 from lockon.media.folder import ImageFolder
 from lockon.media.opening import check_rate, source_files
-from lockon.media.source import Recording, Source
+from lockon.media.source import DEFAULT_FPS, Recording, Source
 from lockon.tracks.footage import DIGEST_LENGTH, Footage
 from lockon.tracks.track import Track
 
@@ -21,7 +21,9 @@ _OLD_TIME_STEP = 0.001
 
 def footage_of(source: Source) -> Footage:
     files = source_files(source)
-    return Footage(source.size, fingerprints.of_footage(files)[:DIGEST_LENGTH] if files else "")
+    digest = fingerprints.of_footage(files)[:DIGEST_LENGTH] if files else ""
+    rate_given = isinstance(source, ImageFolder) and bool(source.given_fps)
+    return Footage(source.size, digest, source.rate_guessed, rate_given)
 
 
 def fitted(track: Track, recording: Recording, copy: bool = False) -> Track:
@@ -50,7 +52,13 @@ def fitted(track: Track, recording: Recording, copy: bool = False) -> Track:
         # A live source has its own clock, and a folder has whatever rate it is given.
         unvouched = known is None and not copy
         copied = known is not None and known.digest not in ("", here.digest)
-        if (unvouched or copied) and not isinstance(recording, ImageFolder):
+        guessed = known is not None and known.rate_guessed
+        if isinstance(recording, ImageFolder) or recording.rate_guessed or guessed:
+            if _has_guessed_times(track, recording):
+                track = replace(track, times=np.array(recording.times)[track.frames])
+            elif here.rate_guessed:  # the track has times that the footage lacks
+                here = replace(here, rate_guessed=False, rate_given=True)
+        elif unvouched or copied:
             real = _real_times(track, recording, "--fps" if copy else "--copy")
             # Such a track may have playback times, or times to a millisecond only.
             if unvouched or recording.timing:
@@ -61,7 +69,20 @@ def fitted(track: Track, recording: Recording, copy: bool = False) -> Track:
 def at_rate(track: Track, fps: float | None) -> Track:
     """Give a track the times of frames that were captured at ``fps``, if that is given."""
     check_rate(fps)
-    return replace(track, times=track.frames / fps) if fps else track
+    if not fps:
+        return track
+    footage = track.footage
+    if footage and footage.rate_guessed:
+        footage = replace(footage, rate_guessed=False, rate_given=True)
+    return replace(track, times=track.frames / fps, footage=footage)
+
+
+def _has_guessed_times(track: Track, recording: Recording) -> bool:
+    """Tell by what the track says or, where it does not say, by its being at the stand-in rate."""
+    if track.footage and (track.footage.rate_guessed or track.footage.rate_given):
+        return track.footage.rate_guessed
+    guess = recording.fps if recording.rate_guessed else DEFAULT_FPS
+    return bool(np.abs(track.times - track.frames / guess).max() <= _OLD_TIME_STEP)
 
 
 def _text(size: Size) -> str:

@@ -121,11 +121,13 @@ class ImageFolder(Recording):
         self.paths, self.name, self.given_fps = paths, name or str(paths[0].parent), fps
         self._first = replace(read_image(paths[0]), planes=())
         self.size, self.fps, self.expected = self._first.size, fps or DEFAULT_FPS, len(paths)
+        self.rate_guessed = not fps
         if is_tiff(paths[0]):
             with _reading(paths[0]), closing(TiffStack(paths[0])) as stack:
                 self.expected *= len(stack)
                 if not fps and (recorded := stack.fps):
                     self.fps, self.slowdown = recorded, recorded / DEFAULT_FPS
+                    self.rate_guessed = False
         if self._first.levels:
             self._settle(self._first.levels)
 

@@ -48,6 +48,8 @@ class Source(ABC):
     """The nominal number of frames in a second of real time. Frames carry their exact times."""
     given_fps: float | None = None
     """The rate that the user gave in place of the source's own times, if any."""
+    rate_guessed: bool = False
+    """Whether the source has no times and none were given, so that ``fps`` is a stand-in."""
     slowdown: float = 1.0
     """How many seconds of playback one real second takes."""
     expected: int | None
@@ -72,6 +74,8 @@ class Source(ABC):
     @property
     def timing(self) -> str | None:
         """A phrase that tells the user that times are not a player's, or None if they are."""
+        if self.rate_guessed:
+            return f"it records no frame rate, so times assume {self.fps:g} fps (see --fps)"
         if self.slowdown == 1:
             return None
         return f"times are real time at {self.fps:g} fps (it plays at {self.playback_fps:.4g})"

@@ -16,18 +16,24 @@ from lockon.core.geometry import Box
 from lockon.core.mask import Mask
 from lockon.core.text import read_text
 from lockon.tracks.footage import Footage
-from lockon.tracks.packed import BOX_DIGITS, SCORE_DIGITS, TIME_DIGITS, checked_outline
+from lockon.tracks.packed import (
+    BOX_DIGITS,
+    CORNER_DIGITS,
+    SCORE_DIGITS,
+    TIME_DIGITS,
+    checked_outline,
+)
 from lockon.tracks.sheet import Record, column_names, read_sheet, sheet_cell
-from lockon.tracks.table import Row, Status
+from lockon.tracks.table import Reason, Row, Status
 from lockon.tracks.track import Track
 
 COLUMNS = "frame", "time", "id", "x", "y", "w", "h", "score", "status"
-_LAST_COLUMNS = "footage", "candidates", "outline"
+LAST_COLUMNS = "footage", "candidates", "outline", "reason", "corners"
 Form = Literal["csv", "json", "jsonl"]
 Extras = Mapping[str, Sequence[Any]]
 """Further columns by name, with a value or None for each row."""
 WriteRows = Callable[[Iterable[Row]], None]
-_STATUSES = get_args(Status)
+_STATUSES, _REASONS = get_args(Status), get_args(Reason)
 _DIGITS = {"time": TIME_DIGITS, "score": SCORE_DIGITS} | dict.fromkeys("xywh", BOX_DIGITS)
 _NUMBER_FORMS = {column: f"%.{digits}f" for column, digits in _DIGITS.items()}
 
@@ -72,6 +78,10 @@ def record(row: Row, footage: str | None = None) -> dict[str, Any]:
         ]
     if row.outline:
         fields["outline"] = _outline_text(row.outline)
+    if row.reason:
+        fields["reason"] = row.reason
+    if row.corners and row.found:
+        fields["corners"] = [_rounded(value, max(digits, CORNER_DIGITS)) for value in row.corners]
     return fields
 
 
@@ -87,15 +97,16 @@ def _cells(fields: dict[str, Any], header: Sequence[str]) -> Iterator[Any]:
         if value is not None and (fields["status"] != "given" or float(form % value) == value):
             fields[column] = form % value
     fields["id"] = sheet_cell(fields["id"])
-    if "candidates" in fields:
-        fields["candidates"] = _as_cell(fields["candidates"])
+    for column in "candidates", "corners":
+        if column in fields:
+            fields[column] = _as_cell(fields[column])
     return map(fields.get, header)
 
 
 def _as_cell(value: Any) -> str:
-    """Spell a JSON value as in a table. A list holds boxes, and its cell needs no quotes."""
+    """Spell a JSON value as in a table. A list of numbers or boxes then needs no quotes."""
     if isinstance(value, list):
-        return "".join(str(box).replace(",", "") for box in value)
+        return " ".join(map(str, value)).replace(",", "").replace("] [", "][")
     return "" if value is None else str(value).strip()
 
 
@@ -105,7 +116,7 @@ def track_writer(
 ) -> Iterator[WriteRows]:
     """Give a function that adds rows to a track file, which is whole once the block has ended."""
     extras = extras or {}
-    header, count = (*COLUMNS, *extras, *_LAST_COLUMNS), 0
+    header, count = (*COLUMNS, *extras, *LAST_COLUMNS), 0
     table = csv.writer(file, lineterminator="\n")
     footage_text = str(footage) if footage else None
 
@@ -196,12 +207,15 @@ def _row(line: Record) -> Row:
     box = line.box() if status in ("given", "tracked") else None
     frame, time, score = line.frame(), line.number("time"), line.number("score")
     fields = frame, time, id, box, score, cast(Status, status)
-    outline, candidates = line.text("outline"), line.text("candidates")
+    outline, candidates, reason = map(line.text, ("outline", "candidates", "reason"))
+    # Notes of a user's own may stand in a column of that name.
+    known = cast(Reason, reason.lower() if reason.lower() in _REASONS else "")
+    corners = line.corners() if box else None
     if not (outline or candidates):
-        return Row(*fields)
+        return Row(*fields, reason=known, corners=corners)
     with line.blamed():
         others = tuple(map(Box.parse, filter(str.strip, candidates.split("]"))))
-        return Row(*fields, _outline(outline) if outline else None, others)
+        return Row(*fields, _outline(outline) if outline else None, others, known, corners)
 
 
 def read_track(path: str | Path) -> Track:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from lockon.core.errors import LockonError
 from lockon.core.geometry import Size
 from lockon.core.prompt import Prompt
-from lockon.tracks.file import read_records
+from lockon.tracks.file import COLUMNS, LAST_COLUMNS, read_records
 from lockon.tracks.footage import Footage
 from lockon.tracks.sheet import Record
 
@@ -25,7 +25,7 @@ _NAMES = {
     "id": "id trackid targetid objectid objid track target",
 }
 _SYNONYMS = {synonym: name for name, synonyms in _NAMES.items() for synonym in synonyms.split()}
-_UNDERSTOOD = {*_NAMES, "source", "model", "status", "score", "footage", "candidates", "outline"}
+_UNDERSTOOD = {*_NAMES, *COLUMNS, *LAST_COLUMNS, "source", "model"}
 _HARMLESS = re.compile(r"|unnamed.*|conf.*|area|class.*|categor.*|notes?|comments?")
 """Columns that say neither when a box is nor whose. The first two are data frames' indexes."""
 _NUMBER_OR_TIME = re.compile(r"[\d.,:]*\d\s*m?s?|.*\d\.(jpe?g|png|tiff?|bmp)", re.IGNORECASE)

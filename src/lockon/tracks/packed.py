@@ -12,13 +12,15 @@ from lockon.core.mask import Mask
 from lockon.core.picture import MAX_SIDE
 from lockon.tracks.footage import Footage
 from lockon.tracks.sheet import MAX_FRAME
+from lockon.tracks.table import Reason
 from lockon.tracks.track import Track, objects
 
-BOX_DIGITS, SCORE_DIGITS, TIME_DIGITS = 2, 3, 6
+BOX_DIGITS, CORNER_DIGITS, SCORE_DIGITS, TIME_DIGITS = 2, 3, 3, 6
 _STATUSES = {"g": "given", "t": "tracked", "l": "lost", "a": "absent"}
 
 _Index = Annotated[int, msgspec.Meta(ge=0, le=MAX_FRAME)]
 _Numbers = tuple[float, float, float, float]
+_Corners = Annotated[tuple[float, ...], msgspec.Meta(min_length=8, max_length=8)]
 
 
 class PackedTrack(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -34,9 +36,11 @@ class PackedTrack(msgspec.Struct, frozen=True, omit_defaults=True):
     statuses: Annotated[str, msgspec.Meta(pattern="^[gtla]*$")]
     """The first letter of each row's status."""
     outlines: dict[_Index, Mask] = {}
-    """By the number of the row, like ``candidates``."""
+    """By the number of the row, like ``candidates``, ``reasons`` and ``corners``."""
     candidates: dict[_Index, list[_Numbers]] = {}
     footage: str | None = None
+    reasons: dict[_Index, Reason] = {}
+    corners: dict[_Index, _Corners] = {}
 
 
 def pack(track: Track) -> PackedTrack:
@@ -58,6 +62,12 @@ def pack(track: Track) -> PackedTrack:
             if others
         },
         str(track.footage) if track.footage else None,
+        {row: reason for row, reason in enumerate(track.reasons.tolist()) if reason},
+        {
+            row: corners if given[row, 0] else tuple(np.round(corners, CORNER_DIGITS).tolist())
+            for row, corners in enumerate(track.corners.tolist())
+            if corners
+        },
     )
 
 
@@ -78,6 +88,8 @@ def unpack(packed: PackedTrack) -> Track:
         objects(_STATUSES[letter] for letter in packed.statuses),
         objects(outlines.get(row) for row in range(count)),
         objects(tuple(map(Box.of, packed.candidates.get(row, ()))) for row in range(count)),
+        objects(packed.reasons.get(row, "") for row in range(count)),
+        objects(packed.corners.get(row) for row in range(count)),
         Footage.parse(packed.footage) if packed.footage else None,
     )
     if not proper(track.boxes[track.found]).all():

@@ -5,7 +5,7 @@ import io
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -119,6 +119,15 @@ class Record(NamedTuple):
         numbers = [self.number(column) for column in "xywh"]
         with self.blamed():
             return Box.of(numbers)
+
+    def corners(self) -> tuple[float, ...] | None:
+        if not (text := self.text("corners")):
+            return None
+        with suppress(ValueError):
+            numbers = tuple(map(to_number, split_line(text.strip("[]()"))))
+            if len(numbers) == 8 and all(map(math.isfinite, numbers)):
+                return numbers
+        raise LockonError(f"{self.where}: corners should be eight numbers, not {text[:80]!r}")
 
     @contextmanager
     def blamed(self) -> Iterator[None]:

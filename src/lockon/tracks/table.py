@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from lockon.core.geometry import Box
@@ -10,6 +10,8 @@ from lockon.core.mask import Bools, Mask
 
 Status = Literal["given", "tracked", "lost", "absent"]
 """``absent`` is a person's word that the target is not there; ``lost`` is the tracker's."""
+Reason = Literal["", "hidden", "left", "cut", "ambiguous", "crossing", "filled"]
+"""The last two are for tracked rows, and the others for lost ones."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,7 +28,12 @@ class Row:
     outline: Mask | None = None
     """The target's pixels in packed form, if the model outlines and the target is found."""
     candidates: tuple[Box, ...] = ()
-    """Other objects that may be the target. On a lost row, none means it could be anywhere."""
+    """Other objects that may be the target."""
+    reason: Reason = ""
+    corners: tuple[float, ...] | None = None
+    """A plane's x1, y1 ... x4, y4, clockwise from its top left. The box is then their bounds."""
+    velocity: tuple[float, float] | None = field(default=None, compare=False)
+    """In pixels a second, as the tracker had it. Neither a ``Track`` nor a file keeps it."""
 
     @property
     def found(self) -> bool:

@@ -19,7 +19,10 @@ from lockon.tracks.table import Row
 if TYPE_CHECKING:
     import pandas
 
-_COLUMNS = "frames", "times", "ids", "boxes", "scores", "statuses", "outlines", "candidates"
+_COLUMNS = (
+    *("frames", "times", "ids", "boxes", "scores", "statuses"),
+    *("outlines", "candidates", "reasons", "corners"),
+)
 _NO_BOX = (np.nan,) * 4
 
 
@@ -74,6 +77,9 @@ class Track:
     """A ``Mask`` or None for each row."""
     candidates: NDArray[np.object_]
     """A tuple of boxes for each row."""
+    reasons: NDArray[np.object_]
+    corners: NDArray[np.object_]
+    """A tuple of a plane's eight numbers, or None, for each row."""
     footage: Footage | None = None
 
     @classmethod
@@ -88,6 +94,8 @@ class Track:
             objects(row.status for row in ordered),
             objects(row.outline for row in ordered),
             objects(row.candidates for row in ordered),
+            objects(row.reason for row in ordered),
+            objects(row.corners for row in ordered),
             footage,
         )
 
@@ -189,7 +197,7 @@ class Track:
         return replace(self, ids=objects(new if id == old else id for id in self.ids.tolist()))
 
     def resized(self, old: Size, new: Size) -> "Track":
-        """Scale the boxes, candidates and outlines from a picture of one size to another."""
+        """Scale all that is in pixels from a picture of one size to another."""
         factors = new[0] / old[0], new[1] / old[1]
         return replace(
             self,
@@ -198,13 +206,17 @@ class Track:
             candidates=objects(
                 tuple(box.scaled(*factors) for box in boxes) for boxes in self.candidates
             ),
+            corners=objects(
+                corners and tuple(np.multiply(corners, factors * 4).tolist())
+                for corners in self.corners
+            ),
         )
 
     def without_outlines(self) -> "Track":
         return replace(self, outlines=objects([None] * len(self)))
 
     def to_pandas(self) -> "pandas.DataFrame":
-        """Give the track file's nine columns, with the outlines and candidates if there are any."""
+        """Give the track file's first nine columns, and those of its others that are not empty."""
         columns: dict[str, Any] = {
             "frame": self.frames,
             "time": self.times,
@@ -213,8 +225,10 @@ class Track:
             "score": self.scores,
             "status": self.statuses,
         }
-        if any(self.candidates):
-            columns["candidates"] = self.candidates
-        if any(self.outlines):
-            columns["outline"] = self.outlines
-        return data_frame(columns)
+        others = {
+            "candidates": self.candidates,
+            "outline": self.outlines,
+            "reason": self.reasons,
+            "corners": self.corners,
+        }
+        return data_frame(columns | {name: cells for name, cells in others.items() if any(cells)})
