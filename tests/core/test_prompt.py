@@ -25,6 +25,12 @@ def test_points_add_and_remove():
     assert Prompt.of(point=[(3, 4, 1), (5, 6, 0)]).clicks[1] == Click(5, 6, False)
 
 
+@pytest.mark.parametrize("corners", ["(1, 2), (9, 1), (8, 9), (2, 8)", [1, 2, 9, 1, 8, 9, 2, 8]])
+def test_a_planes_box_is_the_bounds_of_its_corners(corners):
+    prompt = Prompt.of(corners=corners)
+    assert (prompt.corners, prompt.box) == ((1, 2, 9, 1, 8, 9, 2, 8), Box(1, 1, 8, 8))
+
+
 @pytest.mark.parametrize(
     ("given", "cause"),
     [
@@ -36,6 +42,13 @@ def test_points_add_and_remove():
         ({"point": (99, 2)}, "outside"),
         ({"mask": np.zeros((9, 9))}, "empty"),
         ({"mask": np.ones((4, 4))}, "does not fit"),
+        ({"corners": (0, 0, 8, 0, 8, 8)}, "eight numbers"),
+        ({"corners": (0, 0, 8, 0, 0, 8, 8, 8)}, "cross"),
+        ({"corners": (0, 0, 0, 8, 8, 8, 8, 0)}, "anticlockwise"),
+        ({"corners": (0, 0, 4, 0, 8, 0, 4, 8)}, "in line"),
+        ({"corners": (0, 0, 30, 0, 9, 9, 0, 30)}, "points inwards"),
+        ({"corners": (0, 0, 1, 0, 1, 1, 0, 1)}, "fractions"),
+        ({"corners": (0, 0, 8, 0, 12, 8, 0, 8)}, "12,8 is outside"),
     ],
 )
 def test_a_bad_prompt_is_named(given, cause):

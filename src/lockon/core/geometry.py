@@ -17,6 +17,11 @@ Size = tuple[int, int]
 
 Floats = NDArray[np.floating]
 
+Corners = tuple[float, ...]
+"""A plane's four corners as x, y pairs, clockwise from its top left."""
+_LEAST_THICKNESS = 2.0
+"""In pixels: a corner nearer than this to the line between its neighbours shows no plane."""
+
 
 def split_numbers(text: str) -> list[str]:
     """Split the numbers of a box or a point, as people paste them."""
@@ -149,6 +154,40 @@ class Box(NamedTuple):
 
     def __str__(self) -> str:
         return ",".join(f"{number:g}" for number in self)
+
+
+def bulges(corners: ArrayLike) -> Floats:
+    """How far each of four corners lies outside the line between its neighbours.
+
+    All are above 0 if, and only if, the corners run clockwise round a convex shape.
+    """
+    points = np.reshape(corners, (4, 2))
+    before, after = points[[3, 0, 1, 2]], points[[1, 2, 3, 0]]
+    (x, y), (chord_x, chord_y) = (points - before).T, (after - before).T
+    return (x * chord_y - y * chord_x) / np.maximum(np.hypot(chord_x, chord_y), 1e-9)
+
+
+def corners_of(numbers: ArrayLike | str) -> Corners:
+    """Check a plane's corners that came from a user: eight numbers, four pairs, or text."""
+    cells = re.findall(r"[^\s,;()\[\]]+", numbers) if isinstance(numbers, str) else numbers
+    try:
+        corners = tuple(np.asarray(cells, float).reshape(8).tolist())
+    except (TypeError, ValueError):
+        raise LockonError(
+            f"corners are eight numbers, x1,y1,x2,y2,x3,y3,x4,y4; got {numbers!r}"
+        ) from None
+    named = "the corners " + ",".join(f"{number:g}" for number in corners)
+    if not all(map(math.isfinite, corners)):
+        raise LockonError(f"{named} have a number that is not finite")
+    if min(corners) >= 0 and 0 < max(corners) <= 1:
+        raise LockonError(f"{named} look like fractions of the frame: give them in pixels")
+    heights = bulges(corners)
+    if np.abs(heights).min() < _LEAST_THICKNESS:
+        raise LockonError(f"three of {named} are in line, or too close together to show a plane")
+    if inward := int((heights < 0).sum()):
+        fault = {2: "cross", 4: "run anticlockwise"}.get(inward, "have one that points inwards")
+        raise LockonError(f"{named} {fault}: give them clockwise from the top left")
+    return corners
 
 
 def overlaps(first: Floats, second: Floats) -> Floats:

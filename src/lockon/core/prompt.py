@@ -1,4 +1,4 @@
-"""How a user points at a target: with a box, clicks or a mask."""
+"""How a user points at a target: with a box, clicks, a mask or a plane's corners."""
 
 import math
 from collections.abc import Iterable
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lockon.core.errors import LockonError
-from lockon.core.geometry import Box, Size
+from lockon.core.geometry import Box, Corners, Size, corners_of
 from lockon.core.mask import Mask
 
 
@@ -27,8 +27,15 @@ class Prompt:
     box: Box | None = None
     clicks: tuple[Click, ...] = ()
     mask: Mask | None = None
+    corners: Corners | None = None
+    """They make the target a plane, and its box is then their bounds."""
 
     def __post_init__(self) -> None:
+        if self.corners is not None:
+            if self.clicks or self.mask:
+                raise LockonError("a plane is given by its corners alone, with no point or mask")
+            object.__setattr__(self, "corners", corners_of(self.corners))
+            object.__setattr__(self, "box", Box.from_polygon(self.corners))
         if not (self.box or self.mask or any(click.on_target for click in self.clicks)):
             raise LockonError("give a box, a point on the target, or a mask")
 
@@ -38,6 +45,7 @@ class Prompt:
         box: "Iterable[float] | Prompt | None" = None,
         point: ArrayLike | None = None,
         mask: ArrayLike | None = None,
+        corners: ArrayLike | None = None,
     ) -> "Prompt":
         """Check what a user gave. ``point`` is x, y, or rows of x, y; a third number of 0 makes a
         point one that is not on the target."""
@@ -47,10 +55,11 @@ class Prompt:
             None if box is None else Box.of(box),
             () if point is None else _clicks(point),
             None if mask is None else _mask(mask),
+            None if corners is None else corners_of(corners),
         )
 
     def inside(self, size: Size) -> "Prompt":
-        """Clip the box to a frame, and refuse clicks and masks that do not belong to it."""
+        """Clip the box to a frame, and refuse anything else that does not belong to it."""
         frame = f"the {size[0]}x{size[1]} frame"
         for click in self.clicks:
             if 0 < click.x < 1 and 0 < click.y < 1 < min(size):
@@ -60,6 +69,12 @@ class Prompt:
                 )
             if not (0 <= click.x <= size[0] and 0 <= click.y <= size[1]):
                 raise LockonError(f"the point {click.x:g},{click.y:g} is outside {frame}")
+        for x, y in np.reshape(self.corners or (), (-1, 2)):
+            if not (0 <= x <= size[0] and 0 <= y <= size[1]):
+                raise LockonError(
+                    f"the corner {x:g},{y:g} is outside {frame}: give the corners on a frame "
+                    "that shows all four"
+                )
         if self.mask and self.mask.size != size:
             width, height = self.mask.size
             raise LockonError(f"the mask is {width}x{height}, which does not fit {frame}")
