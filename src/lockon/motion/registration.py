@@ -9,10 +9,10 @@ from lockon.core.geometry import Box, Floats
 from lockon.motion.homography import project, similarity
 from lockon.motion.patches import Matches, information
 
-_GENERATORS = np.zeros((8, 3, 3))
+GENERATORS = np.zeros((8, 3, 3))
 """A pose is the identity plus a weighted sum of these."""
-_GENERATORS[0, 0, 2] = _GENERATORS[1, 1, 2] = _GENERATORS[6, 2, 0] = _GENERATORS[7, 2, 1] = 1
-_GENERATORS[2:6, :2, :2] = np.reshape([1, 0, 0, 1, 0, -1, 1, 0, 1, 0, 0, -1, 0, 1, 1, 0], (4, 2, 2))
+GENERATORS[0, 0, 2] = GENERATORS[1, 1, 2] = GENERATORS[6, 2, 0] = GENERATORS[7, 2, 1] = 1
+GENERATORS[2:6, :2, :2] = np.reshape([1, 0, 0, 1, 0, -1, 1, 0, 1, 0, 0, -1, 0, 1, 1, 0], (4, 2, 2))
 _STILL, _SHIFT, _SIMILARITY, _HOMOGRAPHY = (np.eye(8)[:, :count] for count in (0, 2, 4, 8))
 """A model is a matrix whose columns are the sums of generators that it allows."""
 _LEAST_SCATTER = 0.05
@@ -37,14 +37,14 @@ class Registration:
     agreeing: NDArray[np.intp]
 
 
-def _equations(sources: Floats, targets: Floats, normals: Floats) -> Floats:
+def equations_of(sources: Floats, targets: Floats, normals: Floats) -> Floats:
     """Give each generator's effect on each row's distance along its normal."""
     lines = np.c_[normals, -(normals * targets).sum(1)]
     points = np.c_[sources, np.ones(len(sources))]
-    return (lines[:, :, None] * points[:, None]).reshape(-1, 9) @ _GENERATORS.reshape(8, 9).T
+    return (lines[:, :, None] * points[:, None]).reshape(-1, 9) @ GENERATORS.reshape(8, 9).T
 
 
-def _robust_fit(
+def robust_fit(
     equations: Floats, distances: Floats, weights: Floats, start: Floats, scales: list[float]
 ) -> Floats:
     """Reweight by Geman and McClure's function. What the rows cannot show stays as it started."""
@@ -58,7 +58,7 @@ def _robust_fit(
     return parameters
 
 
-def _commonest_shift(matches: Matches, start: Floats) -> Floats:
+def commonest_shift(matches: Matches, start: Floats) -> Floats:
     """Of the patches' shifts from where ``start`` puts them, give the one that most share."""
     shifts = matches.targets - project(start, matches.sources)
     tried = shifts[:: max(1, len(shifts) // 40)]
@@ -87,7 +87,7 @@ def _error(equations: Floats, weights: Floats, model: Floats, probes: Floats) ->
     if np.linalg.eigvalsh(known[:2, :2])[0] < 0.6 + 0.005 * weights.sum():
         return np.inf
     points = np.repeat(probes, 2, 0)
-    effects = _equations(points, points, np.tile(np.eye(2), (len(probes), 1))) @ model
+    effects = equations_of(points, points, np.tile(np.eye(2), (len(probes), 1))) @ model
     covariance = np.linalg.inv(known + 1e-9 * np.eye(len(known)))
     return float(np.sqrt(((effects @ covariance) * effects).sum(1).mean()))
 
@@ -116,7 +116,7 @@ def _choose_motion(
     rough = start.copy()
     for count in _SIMILARITY.shape[1], _HOMOGRAPHY.shape[1]:
         rest = distances - equations[:, count:] @ rough[count:]
-        fit = _robust_fit(equations[:, :count], rest, weights, rough[:count], [1.0, 1.0, 0.5])
+        fit = robust_fit(equations[:, :count], rest, weights, rough[:count], [1.0, 1.0, 0.5])
         if _could_be_a_camera(fit):
             rough[:count] = fit
     fitted = equations @ rough
@@ -140,7 +140,7 @@ def _choose_motion(
     for model in models:
         used = equations @ model
         nearest = np.linalg.lstsq(used[near], fitted[near], rcond=1e-3)[0]
-        parameters = model @ _robust_fit(
+        parameters = model @ robust_fit(
             used, distances, weights, nearest, [6 * scatter, 4 * scatter]
         )
         if _could_be_a_camera(parameters) and (
@@ -158,15 +158,15 @@ def register(matches: Matches, start: Floats, bounds: Box) -> Registration:
     to_unit = similarity(-np.array(bounds.centre) / radius, 1 / radius)
     from_unit = np.linalg.inv(to_unit)
     sources, targets = project(to_unit, matches.sources), project(to_unit, matches.targets)
-    equations = _equations(sources, targets, matches.normals)
+    equations = equations_of(sources, targets, matches.normals)
     distances = ((matches.targets - matches.sources) * matches.normals).sum(1)
 
     model: Floats = _STILL
     parameters: Floats = np.zeros(8)
     scatter, unmoved = _LEAST_SCATTER, np.abs(distances) < 2 * _LEAST_SCATTER
     if _share(matches, unmoved) < 0.85:
-        guess = to_unit @ similarity(_commonest_shift(matches, start)) @ start @ from_unit
-        flat = _GENERATORS.reshape(8, 9)
+        guess = to_unit @ similarity(commonest_shift(matches, start)) @ start @ from_unit
+        flat = GENERATORS.reshape(8, 9)
         initial = flat @ (guess / guess[2, 2] - np.eye(3)).ravel() / (flat**2).sum(1) * radius
         model, parameters, scatter = _choose_motion(
             equations, distances, matches.weights, initial, radius
@@ -177,7 +177,7 @@ def register(matches: Matches, start: Floats, bounds: Box) -> Registration:
             model, parameters, scatter = _STILL, np.zeros(8), _LEAST_SCATTER
 
     agree = np.abs(distances - equations @ parameters) < _AGREEMENT
-    change = np.tensordot(parameters / radius, _GENERATORS, 1)
+    change = np.tensordot(parameters / radius, GENERATORS, 1)
     shared = np.sqrt(max(1, matches.weights @ agree / _INDEPENDENT_ROWS))
     probes = _QUARTERS * (bounds.w, bounds.h) / radius
     return Registration(
