@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from lockon import opencv
     from lockon.core.errors import DamagedVideoError, LockonError
     from lockon.core.geometry import Box
+    from lockon.exports.converting import convert
     from lockon.measuring.api import measure
     from lockon.measuring.measurement import Measurement
     from lockon.planning.plan import Given, track
@@ -30,6 +31,7 @@ _HOMES = {
     "Track": "tracks.track",
     "Tracker": "tracking.tracker",
     "channel_attention": "tracking.attention",
+    "convert": "exports.converting",
     "measure": "measuring.api",
     "read_track": "tracks.file",
     "track": "planning.plan",
@@ -50,6 +52,7 @@ __all__ = [
     "Track",
     "Tracker",
     "channel_attention",
+    "convert",
     "measure",
     "opencv",
     "read_track",

@@ -7,7 +7,7 @@ from PIL import Image
 
 from lockon import Box
 from lockon.core.mask import Mask
-from lockon.media.drawing import Overlay, hide_outlines
+from lockon.media.drawing import Overlay
 from lockon.tracks.table import Row
 
 Y, X = np.mgrid[:120, :160]
@@ -44,19 +44,3 @@ def test_an_outline_is_tinted_inside_and_solid_at_its_edge():
     assert pixels[70, 90].tolist() == pytest.approx([0, 80, 88], abs=1)
     assert pixels[90, 101].tolist() == [0, 255, 0]
     assert pixels[95, 105].tolist() == [0, 0, 128]
-
-
-@pytest.mark.parametrize("scale", [1, 3])
-@pytest.mark.parametrize("shift", [0, 70])
-def test_hiding_covers_every_pixel_of_the_masks_and_spares_the_distance(scale, shift):
-    shape = (np.hypot(X - 80 - shift, Y - 70) < 30) | ((Y == 70) & (20 + shift < X) & (X < 80))
-    masks = [shape, np.roll(shape, -12, 0)]
-    union = (masks[0] | masks[1]).repeat(scale, 0).repeat(scale, 1)
-    board = (np.indices(union.shape).sum(0) % 2 * 255).astype(np.uint8)
-    image = Image.fromarray(board).convert("RGB")
-    hide_outlines(image, map(Mask.of, masks))
-    pixels = np.asarray(image)[..., 0].astype(int)
-    for margin in (-3, 0, 3):
-        assert np.abs(pixels[np.roll(union, margin, 0)] - 127).max() <= 3
-    assert (pixels == board)[: 25 * scale, : 35 * scale].all()
-    assert ((np.abs(pixels - 127) > 30) & (pixels != board)).any()

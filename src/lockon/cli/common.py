@@ -9,6 +9,7 @@ from typing import Annotated
 from typer import Option
 
 from lockon.core.errors import missing_extra
+from lockon.core.words import counted as counted
 
 MODELS = "swift, steady, pixcorr, siamfc, siamfcca, or a folder from `lockon train`."
 ModelName = Annotated[str, Option("--model", help=MODELS)]
@@ -39,10 +40,6 @@ def require(extra: str, purpose: str) -> None:
 
 def say(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
 
 
 @contextmanager

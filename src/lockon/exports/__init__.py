@@ -6,13 +6,23 @@ from pathlib import Path
 
 from lockon.core.errors import LockonError
 from lockon.core.files import is_stream, new_folder, replacing
+from lockon.core.words import counted, listed
 from lockon.exports import annotations, folders
-from lockon.exports.hiding import hidden_whole
 from lockon.exports.material import Material
+from lockon.exports.notes import Exported, notes_on
 from lockon.tracks.file import track_text
 from lockon.tracks.formats import Format
 
-__all__ = ["SUFFIXES", "Exported", "Format", "Material", "export", "export_text", "is_folder"]
+__all__ = [
+    "SUFFIXES",
+    "Exported",
+    "Format",
+    "Material",
+    "export",
+    "export_text",
+    "is_folder",
+    "notes_on",
+]
 
 SUFFIXES: dict[Format, str] = {
     "csv": ".csv",
@@ -38,14 +48,6 @@ _FOLDERS = {
 _VIDEOS = "render", "crop", "blur"
 _FILE_SUFFIXES = {*SUFFIXES.values(), ".zip", ".tar", ".gz", ".xlsx", ".mov", ".mkv", ".png"} - {""}
 """Endings that promise a file. Others, as in take.2, may be part of a folder's name."""
-
-
-@dataclass(frozen=True)
-class Exported:
-    """What the user should know about a finished export."""
-
-    hidden_whole: list[tuple[int, int]] = field(default_factory=list)
-    """The first and last frames of the spans in which a blur hides the whole picture."""
 
 
 def is_folder(format: Format, path: Path) -> bool:
@@ -89,6 +91,4 @@ def export(material: Material, format: Format, path: Path) -> Exported:
         text = export_text(material, format)
         with replacing(path) as scratch:
             scratch.write_text(text, encoding="utf-8", newline="")
-    if format == "blur":
-        return Exported(hidden_whole(material.track, len(material.video)))
-    return Exported()
+    return notes_on(material, format)

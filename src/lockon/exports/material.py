@@ -5,6 +5,7 @@ from contextlib import closing
 from dataclasses import dataclass, field
 
 from lockon.core.errors import LockonError
+from lockon.exports.look import Look
 from lockon.media.overlap import ahead
 from lockon.media.source import Frame, Recording
 from lockon.tracks.file import Extras
@@ -22,6 +23,7 @@ class Material:
     """Further columns for the CSV and JSON exports."""
     colours: dict[str, str] = field(default_factory=dict)
     progress: Callable[[float], None] = lambda share: None
+    look: Look = field(default_factory=Look)
 
     def __post_init__(self) -> None:
         if not len(self.track):

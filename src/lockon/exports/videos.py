@@ -3,19 +3,18 @@
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 from PIL import Image
 
 from lockon.core.errors import LockonError
-from lockon.core.geometry import Box, Floats
-from lockon.exports.hiding import Hidden, hidden_in
+from lockon.core.geometry import Box
+from lockon.exports.concealing import conceal
+from lockon.exports.framing import window_path, window_sides
+from lockon.exports.hiding import hidden_in
 from lockon.exports.material import Material
-from lockon.media.drawing import Overlay, hide, hide_outlines
+from lockon.media.drawing import Overlay
 from lockon.media.source import Frame
 from lockon.media.writer import writing_video
 from lockon.tracks.table import Row
-
-_CROP_MARGIN, _SMALLEST_CROP, _STEADYING_SECONDS = 2.0, 64, 0.15
 
 
 def render(material: Material, path: Path) -> None:
@@ -29,53 +28,26 @@ def render(material: Material, path: Path) -> None:
             add(frame.time, partial(draw, frame, rows))
 
 
-def _steadied(values: Floats, sigma: float) -> Floats:
-    """Smooth by a Gaussian. Importing SciPy's would take longer than cropping a short clip."""
-    reach = int(4 * sigma + 0.5)
-    weights = np.exp(-0.5 * (np.arange(-reach, reach + 1) / sigma) ** 2)
-    return np.convolve(np.pad(values, reach, "edge"), weights / weights.sum(), "valid")
-
-
 def crop(material: Material, path: Path) -> None:
-    """Move a window of one size smoothly after the target, and across spans where it is lost."""
-    video, track = material.video, material.track
+    """Follow one target with a window of one size."""
+    video, track, look = material.video, material.track, material.look
     if len(track.targets) > 1:
         names = ", ".join(track.targets)
         raise LockonError(f"a crop follows one target: choose among {names} with --id")
-    found = track.take(track.found)
-    if not len(found):
+    if not track.found.any():
         raise LockonError("the target has no box to follow")
-    wanted = _CROP_MARGIN * np.percentile(found.boxes[:, 2:], 95, axis=0)
-    sides = np.minimum(np.maximum(wanted, _SMALLEST_CROP), video.size).astype(int) // 2 * 2
-    frames = np.arange(track.frames[0], track.frames[-1] + 1)
-    centres = np.transpose(
-        [
-            _steadied(
-                np.interp(frames, found.frames, axis), _STEADYING_SECONDS * video.playback_fps
-            )
-            for axis in found.centres.T
-        ]
-    )
-    centres = np.clip(centres, sides / 2, video.size - sides / 2)
-    size = int(sides[0]), int(sides[1])
+    sides, size = window_sides(track, video.size, look.aspect, look.size)
+    corners = window_path(track, sides, video.size, video.playback_fps)
     with writing_video(path, video, size) as add:
         for frame, _ in material.frames():
-            x, y = centres[frame.index - frames[0]]
-            add(frame.time, partial(frame.picture.image, size, Box.from_centre(x, y, *size)))
-
-
-def conceal(image: Image.Image, hidden: Hidden) -> Image.Image:
-    """Blur what ``hidden`` names, in a picture of the track's size."""
-    for box in (Box(0, 0, *image.size),) if hidden.whole else hidden.boxes:
-        hide(image, box)
-    for outlines in hidden.outlines:
-        hide_outlines(image, outlines)
-    return image
+            window = Box(*corners[frame.index - track.frames[0]], *sides)
+            add(frame.time, partial(frame.picture.image, size, window))
 
 
 def blur(material: Material, path: Path) -> None:
     def draw(frame: Frame) -> Image.Image:
-        return conceal(Image.fromarray(frame.rgb()), hidden_in(material.track, frame.index))
+        hidden = hidden_in(material.track, frame.index)
+        return conceal(Image.fromarray(frame.rgb()), hidden, material.look.style)
 
     with writing_video(path, material.video) as add:
         for frame, _ in material.frames(whole=True):

@@ -1,11 +1,11 @@
-"""What is drawn on frames: boxes, outlines, scores, trails, response maps and blur."""
+"""What is drawn on frames: boxes, outlines, scores, trails and response maps."""
 
 import math
 from collections import defaultdict, deque
 from collections.abc import Iterable
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFilter
+from PIL import Image, ImageDraw
 
 from lockon.core.geometry import Box, Floats, Size
 from lockon.core.mask import Bools, Mask
@@ -16,11 +16,6 @@ COLOURS = "#2ee86b", "#ff9f1c", "#35b7ff", "#ff5d9e", "#ffe94a", "#b18cff", "#25
 _TRAIL = 45
 _TINT = 80
 """The opacity, out of 255, of the colour inside an outline."""
-_BLOCKS = 4
-"""The blocks across the shorter side of a hidden region: too few to recognise anything by."""
-_OUTLINE_MARGIN, _LEAST_MARGIN = 0.1, 4
-"""How far hiding reaches beyond an outline, as a share of its size and at least in pixels. It
-fades out over as much again."""
 
 
 class Overlay:
@@ -59,23 +54,23 @@ def _draw_outline(image: Image.Image, outline: Mask, colour: str, line: int) -> 
     """Tint a mask's pixels, and paint those within ``line`` of its edge."""
     from scipy.ndimage import minimum_filter  # it is slow to import, and most tracks have no masks
 
-    left, top, pixels = _placed(outline, image.size)
+    left, top, pixels = placed(outline, image.size)
     interior = minimum_filter(pixels, 2 * line + 1, mode="constant")
     opacity = np.where(interior, np.uint8(_TINT), pixels * np.uint8(255))
     image.paste(colour, (left, top), Image.fromarray(opacity))
 
 
-def _placed(outline: Mask, size: Size) -> tuple[int, int, Bools]:
+def placed(outline: Mask, size: Size) -> tuple[int, int, Bools]:
     """Give the top left corner and the pixels of a mask's bounds, in a frame of ``size``."""
     if outline.size == size:
         return *outline.bounds[:2], outline.cropped()
     box = outline.box.scaled(size[0] / outline.size[0], size[1] / outline.size[1])
-    left, top, right, bottom = _whole_pixels(box)
+    left, top, right, bottom = whole_pixels(box)
     resized = _grey(outline.cropped()).resize((right - left, bottom - top), Image.Resampling.BOX)
     return left, top, np.asarray(resized) > 0
 
 
-def _whole_pixels(box: Box) -> tuple[int, int, int, int]:
+def whole_pixels(box: Box) -> tuple[int, int, int, int]:
     """Give the corners of the smallest box of whole pixels that holds ``box``."""
     left, top, right, bottom = box.corners
     return math.floor(left), math.floor(top), math.ceil(right), math.ceil(bottom)
@@ -106,43 +101,3 @@ def draw_inset(image: Image.Image, weights: Floats, place: int) -> None:
 
 def _grey(values: Floats | Bools) -> Image.Image:
     return Image.fromarray((np.clip(values, 0, 1) * 255).astype(np.uint8))
-
-
-def hide(image: Image.Image, region: Box) -> None:
-    """Average a region down to a few blocks, which cannot be undone, and smooth those."""
-    inside = region.intersection(Box(0, 0, *image.size))
-    if inside is None:
-        return
-    left, top, right, bottom = _whole_pixels(inside)
-    size = right - left, bottom - top
-    across, down = (
-        max(1, min(round(_BLOCKS * side / min(size)), 2 * _BLOCKS, side // 4)) for side in size
-    )
-    blocks = image.resize((across, down), Image.Resampling.BOX, (left, top, right, bottom))
-    image.paste(
-        blocks.filter(ImageFilter.BoxBlur(0.5)).resize(size, Image.Resampling.BILINEAR), (left, top)
-    )
-
-
-def hide_outlines(image: Image.Image, outlines: Iterable[Mask]) -> None:
-    """Hide the pixels of one target's masks wholly, with a margin that then fades out."""
-    from scipy.ndimage import maximum_filter
-
-    parts = [_placed(outline, image.size) for outline in outlines]
-    if not parts:
-        return
-    extent = math.sqrt(max(pixels.size for _, _, pixels in parts))
-    fade = max(_LEAST_MARGIN, round(_OUTLINE_MARGIN * extent)) // 2
-    reach = 4 * fade
-    left = max(0, min(x for x, _, _ in parts) - reach)
-    top = max(0, min(y for _, y, _ in parts) - reach)
-    right = max(x + pixels.shape[1] for x, _, pixels in parts) + reach
-    bottom = max(y + pixels.shape[0] for _, y, pixels in parts) + reach
-    covered = np.zeros((bottom - top, right - left), bool)
-    for x, y, pixels in parts:
-        covered[y - top :, x - left :][: pixels.shape[0], : pixels.shape[1]] |= pixels
-    # Grown by three fades and blurred by one, the cover is opaque for two beyond the masks.
-    opacity = _grey(maximum_filter(covered, 6 * fade + 1)).filter(ImageFilter.BoxBlur(fade))
-    hidden = image.crop((left, top, min(right, image.width), min(bottom, image.height)))
-    hide(hidden, Box(0, 0, *hidden.size))
-    image.paste(hidden, (left, top), opacity.crop((0, 0, *hidden.size)))

@@ -9,8 +9,8 @@ from fastapi.responses import FileResponse
 from PIL import Image
 
 from lockon.core.errors import LockonError
-from lockon.exports.hiding import hidden_in, hidden_whole
-from lockon.exports.videos import conceal
+from lockon.exports.concealing import conceal
+from lockon.exports.hiding import hidden_in, review
 from lockon.media.source import Recording
 from lockon.projects.file import TrackEncoder
 from lockon.projects.project import Project
@@ -83,7 +83,7 @@ def studio_routes(workspace: Workspace) -> APIRouter:
     def hidden() -> Response:
         editor = workspace.current.editor
         track = track_of(editor.project, editor.recording)
-        return _json(hidden_whole(track, len(editor.recording)))
+        return _json(review(track, len(editor.recording)).hidden_whole)
 
     @routes.get("/motion/{key}")
     def motion(key: int) -> Response:

@@ -16,3 +16,5 @@ Format = Literal[
     "crop",
     "blur",
 ]
+Style = Literal["blur", "pixels", "fill"]
+"""How a blur hides."""

@@ -45,7 +45,7 @@ class PackedTrack(msgspec.Struct, frozen=True, omit_defaults=True):
 
 def pack(track: Track) -> PackedTrack:
     places = {id: place for place, id in enumerate(track.targets)}
-    given = (track.statuses == "given")[:, None]
+    given = track.given[:, None]
     boxes = np.where(given, track.boxes, track.boxes.round(BOX_DIGITS)).tolist()
     return PackedTrack(
         track.targets,

@@ -139,6 +139,15 @@ class Track:
         """Which rows are given or tracked."""
         return np.asarray((self.statuses == "given") | (self.statuses == "tracked"))
 
+    @cached_property
+    def given(self) -> NDArray[np.bool_]:
+        return np.asarray(self.statuses == "given")
+
+    @property
+    def left(self) -> NDArray[np.bool_]:
+        """Which rows are lost because their target seems to have left the picture."""
+        return np.asarray((self.statuses == "lost") & (self.reasons == "left"))
+
     @property
     def measured(self) -> NDArray[np.float64]:
         """The boxes, with NaN in place of guesses."""
@@ -168,6 +177,10 @@ class Track:
         return list(self.span(frame, frame))
 
     def by_target(self) -> dict[str, "Track"]:
+        return dict(self._by_target)
+
+    @cached_property
+    def _by_target(self) -> dict[str, "Track"]:
         rows: dict[str, list[int]] = {}
         for number, id in enumerate(self.ids.tolist()):
             rows.setdefault(id, []).append(number)
@@ -210,6 +223,12 @@ class Track:
                 corners and tuple(np.multiply(corners, factors * 4).tolist())
                 for corners in self.corners
             ),
+        )
+
+    def with_exits_accepted(self) -> "Track":
+        """Mark each target absent wherever it seems to have left the picture."""
+        return self.updated(
+            Row(row.frame, row.time, row.id, None, 0.0, "absent") for row in self.take(self.left)
         )
 
     def without_outlines(self) -> "Track":
