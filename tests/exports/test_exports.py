@@ -42,6 +42,35 @@ def test_coco_loads_in_pycocotools(convert):
     files = {coco.imgs[ann["image_id"]]["file_name"]: ann["bbox"] for ann in coco.anns.values()}
     assert {int(name[6:12]): box for name, box in files.items()} == MEASURED
     assert sorted(path.name for path in (folder / "images").iterdir()) == list(files)
+    assert {(ann["track_id"], ann["attributes"]["track_id"]) for ann in coco.anns.values()} == {
+        (1, 1)
+    }
+    assert COCO(folder / "annotations" / "instances_default.json").dataset == coco.dataset
+
+
+@pytest.mark.parametrize("format", ["coco", "yolo"])
+def test_no_picture_shows_a_target_without_its_label(clip, tmp_path, format):
+    other = [Row(n, n / 25, "b", BOXES[0], 0.9, "tracked") for n in range(1, 11)]
+    exported = export(
+        Material(Track.of(ROWS + other), open_recording(clip)), format, tmp_path / "o"
+    )
+    kept = sorted(int(path.stem[6:]) for path in (tmp_path / "o" / "images").iterdir())
+    assert kept == [1, 2, 3, 4, 5, 7, 8, 9, 10]
+    assert "2 frames (0, 6)" in exported.notes[0]
+
+
+def test_yolo_validates_on_the_last_frames(convert):
+    folder = convert("yolo", "out")
+    lists = yaml.safe_load((folder / "data.yaml").read_text())
+    train, val = ((folder / lists[part]).read_text().split() for part in ("train", "val"))
+    assert [folder / name for name in train + val] == sorted((folder / "images").iterdir())
+    assert len(val) == 2
+
+
+def test_a_mot_folder_has_classes_and_their_names(convert):
+    folder = convert("mot", "out") / "gt"
+    assert (folder / "labels.txt").read_text().splitlines() == [NAME]
+    assert np.loadtxt(folder / "gt.txt", delimiter=",")[:, 6:].tolist() == [[1, 1, 1]] * 7
 
 
 def test_cvat_ends_each_stretch_and_keeps_names_as_text(convert):

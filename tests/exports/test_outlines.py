@@ -10,8 +10,9 @@ from pycocotools import mask as coco_mask
 from pycocotools.coco import COCO
 
 from lockon import Row
+from lockon import convert as convert_track
 from lockon.core.mask import Mask
-from lockon.exports.outlines import coco_run_lengths, polygon
+from lockon.exports.outlines import coco_segmentation, polygon
 from lockon.tracks.file import write_track
 from lockon.tracks.track import Track
 
@@ -48,16 +49,14 @@ def decoded(segmentation, height, width):
 def test_run_lengths_and_polygons_hold_every_pixel(pixels):
     assume(pixels.any())
     outline = Mask.of(pixels)
-    assert np.array_equal(
-        decoded({"size": [5, 6], "counts": coco_run_lengths(outline)}, 5, 6), pixels
-    )
+    assert np.array_equal(coco_mask.decode(coco_segmentation(outline)), pixels)
     enlarged = decoded([(polygon(outline) * 9).ravel().tolist()], 45, 54)
     assert np.array_equal(enlarged[4::9, 4::9], pixels)
 
 
 def test_coco_masks_load_in_pycocotools(convert):
     coco = COCO(convert("coco", "out.json"))
-    assert np.array_equal(coco.annToMask(coco.anns[2]), RING_AND_SPOT)
+    assert np.array_equal(coco_mask.decode(coco.anns[2]["segmentation"]), RING_AND_SPOT)
     assert coco.anns[2]["area"] == RING_AND_SPOT.sum()
     assert coco.annToMask(coco.anns[3]).sum() == OUTLINE.box.area
 
@@ -84,3 +83,12 @@ def test_cvat_has_a_track_of_polygons_beside_the_boxes(convert):
 def test_masks_come_from_a_stored_track(convert):
     masks = [np.array(Image.open(path)) for path in sorted(convert("masks", "out").iterdir())]
     assert np.array_equal(masks, [RING_AND_SPOT, RING_AND_SPOT, RING_AND_SPOT * 0])
+
+
+def test_masks_name_the_targets_that_they_leave_out(tmp_path):
+    rows = [
+        Row(0, 0, id, OUTLINE.box, 1, "given", outline)
+        for id, outline in [("a", OUTLINE), ("b", None)]
+    ]
+    (note,) = convert_track(Track.of(rows), "masks", tmp_path / "out").notes
+    assert "target b is left out of 1 frame" in note

@@ -129,6 +129,8 @@ def track(
     )
     if masks and not any(tracker.family(entry.model).outlines for entry in given):
         raise LockonError(f"--masks needs a model that outlines, such as steady; {model} does not")
+    if masks and not all(tracker.family(entry.model).outlines for entry in given):
+        say("the masks leave out the targets whose model does not outline")
     output = output or Path("track.csv" if live else f"{Path(source).resolve().stem}.csv")
     file = None if str(output) == "-" else output
     with ExitStack() as stack:

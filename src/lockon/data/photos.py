@@ -12,7 +12,7 @@ from PIL import Image
 
 from lockon.core.geometry import Box, Floats, Size
 from lockon.core.mask import Mask
-from lockon.exports.outlines import coco_run_lengths
+from lockon.exports.outlines import coco_segmentation
 
 ANNOTATIONS, IMAGES = "annotations.json", "images"
 _CONTEXT = 160.0
@@ -48,8 +48,7 @@ class Label:
             "category_id": self.category,
         }
         if isinstance(self.outline, Mask):
-            counts = coco_run_lengths(self.outline)
-            entry["segmentation"] = {"size": self.outline.size[::-1], "counts": counts}
+            entry["segmentation"] = coco_segmentation(self.outline)
         elif self.outline:
             entry["segmentation"] = [part.round(1).ravel().tolist() for part in self.outline]
         if self.track:

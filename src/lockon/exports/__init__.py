@@ -1,12 +1,10 @@
 """Every form that a track can be written in."""
 
 import json
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from lockon.core.errors import LockonError
 from lockon.core.files import is_stream, new_folder, replacing
-from lockon.core.words import counted, listed
 from lockon.exports import annotations, folders
 from lockon.exports.material import Material
 from lockon.exports.notes import Exported, notes_on
@@ -41,6 +39,7 @@ SUFFIXES: dict[Format, str] = {
 """The usual ending of each format's name. Those without one are folders."""
 _FOLDERS = {
     "coco": folders.coco,
+    "mot": folders.mot,
     "yolo": folders.yolo,
     "plain": folders.plain,
     "masks": folders.masks,
@@ -51,6 +50,8 @@ _FILE_SUFFIXES = {*SUFFIXES.values(), ".zip", ".tar", ".gz", ".xlsx", ".mov", ".
 
 
 def is_folder(format: Format, path: Path) -> bool:
+    if format == "mot":
+        return path.is_dir() or not (path.suffix or path.exists())
     return format in _FOLDERS and not (format == "coco" and path.suffix.lower() == ".json")
 
 

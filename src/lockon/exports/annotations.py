@@ -8,9 +8,10 @@ from xml.etree import ElementTree
 
 import numpy as np
 
+from lockon.core.errors import LockonError
 from lockon.core.geometry import Box, Size
 from lockon.core.mask import Mask
-from lockon.exports.outlines import coco_run_lengths, polygon
+from lockon.exports.outlines import coco_segmentation, polygon
 from lockon.tracks.table import Row, numbering
 from lockon.tracks.track import Track
 
@@ -21,15 +22,36 @@ def image_name(frame: int) -> str:
     return f"frame_{frame:06d}"
 
 
-def mot(track: Track) -> str:
-    """Write MOTChallenge results, which count frames and pixels from 1."""
-    numbers = numbering(track.targets)
-    return "".join(
-        f"{row.frame + 1},{numbers[row.id]},{box.x + 1:.2f},{box.y + 1:.2f},"
-        f"{box.w:.2f},{box.h:.2f},{row.score:.3f},-1,-1,-1\n"
-        for row in track
-        if (box := row.measured)
-    )
+def mot(track: Track, ground_truth: bool = False) -> str:
+    """Write MOTChallenge results, which count frames and pixels from 1.
+
+    As ``ground_truth``, a row has no score, and its class is its target's place among the targets.
+    """
+    numbers, classes = numbering(track.targets), dict(zip(track.targets, count(1), strict=False))
+    lines = []
+    for row in track:
+        if box := row.measured:
+            rest = f"1,{classes[row.id]},1" if ground_truth else f"{row.score:.3f},-1,-1,-1"
+            lines.append(
+                f"{row.frame + 1},{numbers[row.id]},{box.x + 1:.2f},{box.y + 1:.2f},"
+                f"{box.w:.2f},{box.h:.2f},{rest}\n"
+            )
+    return "".join(lines)
+
+
+def labelled_frames(track: Track) -> list[int]:
+    """List the frames in which each target has a box or is absent, and some have a box.
+
+    Any other picture may show a target without a label, which teaches that it is background.
+    """
+    frames, counts = np.unique(track.frames[track.statuses != "lost"], return_counts=True)
+    whole = np.intersect1d(frames[counts == len(track.targets)], track.frames[track.found])
+    if not len(whole):
+        raise LockonError(
+            "in every frame some target is lost or not tracked: choose targets with --id, or mark "
+            "them absent where they are not in the picture"
+        )
+    return list(map(int, whole))
 
 
 def _add(parent: ElementTree.Element, path: str, text: object = None) -> ElementTree.Element:
@@ -98,8 +120,9 @@ def mostly_outlined(track: Track) -> bool:
 def coco(track: Track, size: Size) -> dict[str, Any]:
     """Make each target a category. An image's id is its frame number plus 1."""
     numbers, outlined = numbering(track.targets), mostly_outlined(track)
+    frames = labelled_frames(track)
     annotations: list[dict[str, Any]] = []
-    for row in track:
+    for row in track.take(np.isin(track.frames, frames)):
         if not (box := row.measured):
             continue
         annotation = {
@@ -109,12 +132,14 @@ def coco(track: Track, size: Size) -> dict[str, Any]:
             "bbox": [round(value, 2) for value in box],
             "area": round(box.area, 2),
             "iscrowd": 0,
+            "segmentation": [],
             "score": round(row.score, 3),
+            "track_id": numbers[row.id],
+            "attributes": {"track_id": numbers[row.id]},  # where Datumaro and CVAT look for it
         }
         if row.outline:
-            counts = coco_run_lengths(row.outline)
-            annotation["segmentation"] = {"size": row.outline.size[::-1], "counts": counts}
-            annotation["area"] = sum(counts[1::2])
+            annotation["segmentation"] = coco_segmentation(row.outline)
+            annotation["area"] = int(row.outline.cropped().sum())
         elif outlined:
             annotation["segmentation"] = [[round(value, 2) for value in box.polygon]]
         annotations.append(annotation)
@@ -128,7 +153,7 @@ def coco(track: Track, size: Size) -> dict[str, Any]:
                 "width": size[0],
                 "height": size[1],
             }
-            for frame in np.unique(track.frames[track.found]).tolist()
+            for frame in frames
         ],
         "categories": [{"id": number, "name": id} for id, number in numbers.items()],
         "annotations": annotations,

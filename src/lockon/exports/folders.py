@@ -3,6 +3,7 @@
 import io
 import json
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from PIL import Image
@@ -12,7 +13,10 @@ from lockon.exports import annotations
 from lockon.exports.material import Material
 from lockon.media.source import Frame
 from lockon.tracks.masks import mask_indexes, write_mask
+from lockon.tracks.table import Row
 from lockon.tracks.track import Track
+
+_TRAINING_SHARE = 0.8
 
 
 def _save(frame: Frame, *folders: Path) -> None:
@@ -24,28 +28,47 @@ def _save(frame: Frame, *folders: Path) -> None:
         (folder / f"{annotations.image_name(frame.index)}.jpg").write_bytes(content.getvalue())
 
 
+def _labelled(material: Material, numbers: list[int]) -> Iterator[tuple[Frame, list[Row]]]:
+    wanted = set(numbers)
+    return ((frame, rows) for frame, rows in material.frames() if frame.index in wanted)
+
+
 def coco(material: Material, folder: Path) -> None:
-    content = annotations.coco(material.track, material.video.size)
-    (folder / "annotations.json").write_text(json.dumps(content))
-    for frame, rows in material.frames():
-        if any(row.found for row in rows):
-            _save(frame, folder / "images")
+    content = json.dumps(annotations.coco(material.track, material.video.size))
+    (folder / "annotations").mkdir()
+    for name in "annotations.json", "annotations/instances_default.json":  # Datumaro's is second
+        (folder / name).write_text(content)
+    for frame, _ in _labelled(material, annotations.labelled_frames(material.track)):
+        _save(frame, folder / "images")
+
+
+def mot(material: Material, folder: Path) -> None:
+    """Write MOTChallenge's ground truth, with the names of its classes as CVAT reads them."""
+    names = "".join(" ".join(id.splitlines()) + "\n" for id in material.track.targets)
+    (folder / "gt").mkdir()
+    (folder / "gt" / "gt.txt").write_text(annotations.mot(material.track, ground_truth=True))
+    (folder / "gt" / "labels.txt").write_text(names, encoding="utf-8")
 
 
 def yolo(material: Material, folder: Path) -> None:
     classes = {id: number for number, id in enumerate(material.track.targets)}
     polygons = annotations.mostly_outlined(material.track)
+    numbers = annotations.labelled_frames(material.track)
+    # Neighbouring frames are nearly the same picture, so only a split by time tests anything.
+    split = max(1, int(_TRAINING_SHARE * len(numbers)))
+    for name, part in ("train.txt", numbers[:split]), ("val.txt", numbers[split:]):
+        lines = (f"./images/{annotations.image_name(number)}.jpg\n" for number in part)
+        (folder / name).write_text("".join(lines))
     # A JSON list is YAML too, and keeps any name as text.
     names = json.dumps(list(classes), ensure_ascii=False)
     (folder / "data.yaml").write_text(
-        f"train: images\nval: images\nnc: {len(classes)}\nnames: {names}\n", encoding="utf-8"
+        f"train: train.txt\nval: val.txt\nnc: {len(classes)}\nnames: {names}\n", encoding="utf-8"
     )
     (folder / "labels").mkdir()
-    for frame, rows in material.frames():
-        if any(row.found for row in rows):
-            _save(frame, folder / "images")
-            labels = annotations.yolo(rows, classes, material.video.size, polygons)
-            (folder / "labels" / f"{annotations.image_name(frame.index)}.txt").write_text(labels)
+    for frame, rows in _labelled(material, numbers):
+        _save(frame, folder / "images")
+        labels = annotations.yolo(rows, classes, material.video.size, polygons)
+        (folder / "labels" / f"{annotations.image_name(frame.index)}.txt").write_text(labels)
 
 
 def _write_labels(track: Track, span: range, folder: Path) -> None:

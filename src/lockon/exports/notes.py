@@ -2,10 +2,14 @@
 
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from lockon.core.words import counted, listed
+from lockon.exports.annotations import labelled_frames
 from lockon.exports.hiding import Review, review
 from lockon.exports.material import Material
 from lockon.tracks.formats import Format
+from lockon.tracks.track import Track, stretches
 
 
 @dataclass(frozen=True)
@@ -19,19 +23,42 @@ class Exported(Review):
 def notes_on(material: Material, format: Format) -> Exported:
     if format == "blur":
         return _on_blur(material)
+    if format in ("coco", "yolo"):
+        return Exported(notes=_on_unlabelled(material.track))
+    if format == "masks":
+        return Exported(notes=_on_missing_outlines(material.track))
     return Exported()
+
+
+def _on_unlabelled(track: Track) -> list[str]:
+    left_out = np.zeros(track.frames[-1] + 1, bool)
+    left_out[track.frames[track.statuses != "absent"]] = True
+    left_out[labelled_frames(track)] = False
+    if not left_out.any():
+        return []
+    frames = f"{counted(int(left_out.sum()), 'frame')} ({listed(stretches(left_out))})"
+    return [f"left out, because a target is lost or not tracked there: {frames}"]
+
+
+def _on_missing_outlines(track: Track) -> list[str]:
+    bare = track.take(track.found & ~track.outlines.astype(bool))
+    return [
+        f"target {id} is left out of {counted(len(rows), 'frame')}, where it has a box but no "
+        "outline: track it with --model steady"
+        for id, rows in bare.by_target().items()
+    ]
 
 
 def _on_blur(material: Material) -> Exported:
     length = len(material.video)
-    stretches = review(material.track, length)
+    reviewed = review(material.track, length)
     leads = (
-        ("hidden whole, because a target is lost or not tracked there", stretches.hidden_whole),
-        ("a target seems to have left; if it is gone, --accept-exits shows", stretches.exits),
-        ("doubtful, so watch them before you share it", stretches.doubtful),
+        ("hidden whole, because a target is lost or not tracked there", reviewed.hidden_whole),
+        ("a target seems to have left; if it is gone, --accept-exits shows", reviewed.exits),
+        ("doubtful, so watch them before you share it", reviewed.doubtful),
     )
-    notes = [] if stretches.hidden_whole else ["no frame is hidden whole"]
+    notes = [] if reviewed.hidden_whole else ["no frame is hidden whole"]
     for lead, spans in leads:
         if frames := sum(last - first + 1 for first, last in spans):
             notes.append(f"{lead}: {frames} of {counted(length, 'frame')} ({listed(spans)})")
-    return Exported(**vars(stretches), notes=notes)
+    return Exported(**vars(reviewed), notes=notes)

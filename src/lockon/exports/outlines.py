@@ -1,5 +1,7 @@
 """Outlines as run lengths and as polygons."""
 
+from typing import Any
+
 import numpy as np
 
 from lockon.core.geometry import Floats
@@ -11,7 +13,23 @@ _STEPS = (1, 0), (0, 1), (-1, 0), (0, -1)
 """Right, down, left and up: each is a right turn from the one before."""
 
 
-def coco_run_lengths(outline: Mask) -> list[int]:
+def coco_segmentation(outline: Mask) -> dict[str, Any]:
+    """Give an outline in COCO's compressed run lengths, as pycocotools writes them.
+
+    From the fourth on, a count is its difference from the one two before. Each is signed, and
+    takes five bits of a character at a time, lowest first; a sixth bit says that more follow.
+    """
+    counts, characters = _run_lengths(outline), []
+    for number, count in enumerate(counts):
+        value, more = count - counts[number - 2] if number > 2 else count, True
+        while more:
+            value, bits = divmod(value, 32)
+            more = value != (-1 if bits & 16 else 0)
+            characters.append(chr(48 + bits + 32 * more))
+    return {"size": list(outline.size[::-1]), "counts": "".join(characters)}
+
+
+def _run_lengths(outline: Mask) -> list[int]:
     """Count the frame's runs of unset and set pixels in turn, column by column."""
     (x, y, w, h), (width, height) = outline.bounds, outline.size
     columns = np.pad(outline.cropped(), ((y, height - y - h), (0, 0))).T.ravel()
