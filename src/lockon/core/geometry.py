@@ -142,7 +142,10 @@ class Box(NamedTuple):
                 f"the box {self} looks like fractions of the frame: give it in pixels, "
                 f"such as {Box(*map(round, self.scaled(*size)))}"
             )
-        return self.clipped(size)
+        inside = self.clipped(size)
+        if min(inside.w, inside.h) < 1:
+            raise LockonError(f"the box {self} is under a pixel wide or high in the frame")
+        return inside
 
     def iou(self, other: "Box") -> float:
         (x, y, w, h), (other_x, other_y, other_w, other_h) = self, other

@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from itertools import chain
+from typing import cast
 
 from lockon.core.picture import Picture
 from lockon.media.source import Frame, Recording, Source
@@ -13,7 +14,7 @@ from lockon.planning.spans import Span
 from lockon.planning.sweep import Settled, sweep
 from lockon.tracking.step import Evidence, Result
 from lockon.tracking.tracker import MultiTracker
-from lockon.tracks.table import Row, Status
+from lockon.tracks.table import Reason, Row, Status
 
 Rows = Generator[tuple[Frame, list[Row]], None, None]
 Steps = Generator[tuple[Frame, list[Row]] | None, None, None]
@@ -33,6 +34,8 @@ class Schedule:
         self.source, self._spans, self._in_order = source, list(spans), in_order
         self.evidence: list[Evidence] = []
         """The maps behind the frame that ``run`` has just given, if it was asked for them."""
+        self.watch: Callable[[Frame, list[Row]], None] | None = None
+        """Is shown each frame as it is read, in either sweep, with rows that may yet be revised."""
         self._backward = [span for span in self._spans if span.backward]
         self._forward = [span for span in self._spans if in_order or span.forward]
 
@@ -80,6 +83,10 @@ class Schedule:
             if self._forward:
                 yield from self._sweep_forward(tracker, stack, advance, evidence, pictures)
 
+    def _show(self, frame: Frame, results: dict[str, Result]) -> None:
+        if self.watch:
+            self.watch(frame, [row_of(frame, id, result) for id, result in results.items()])
+
     def _backward_range(self) -> tuple[int, int]:
         passes = [span.backward for span in self._backward if span.backward]
         return max(one.mark.frame for one in passes), min(one.last for one in passes)
@@ -95,7 +102,8 @@ class Schedule:
     ) -> Steps:
         passes = [span.backward for span in self._backward if span.backward]
         one_way = [span for span in self._backward if not span.forward]
-        steps = sweep(self.source, passes, tracker, *self._backward_range(), advance)
+        watch = self.watch and self._show
+        steps = sweep(self.source, passes, tracker, *self._backward_range(), advance, watch=watch)
         with closing(steps):
             for settled in steps:
                 if settled is None:
@@ -122,7 +130,10 @@ class Schedule:
         backward: dict[str, Result] = {}
         first, last = self._forward_range()
         start = first if pictures else min((one.mark.frame for one in passes), default=first)
-        steps = sweep(self.source, passes, tracker, start, last, advance, evidence=evidence)
+        watch = self.watch and self._show
+        steps = sweep(
+            self.source, passes, tracker, start, last, advance, evidence=evidence, watch=watch
+        )
         with closing(steps):
             for settled in chain(self._without_pictures(range(first, start), advance), steps):
                 if settled is None:
@@ -178,6 +189,15 @@ class _Merger:
 def row_of(frame: Frame, id: str, result: Result, *, given: bool = False) -> Row:
     place = frame.index, frame.time, id, result.box
     if given:
-        return Row(*place, 1.0, "given", result.outline)
+        return Row(*place, 1.0, "given", result.outline, corners=result.corners)
     status: Status = "tracked" if result.found else "lost"
-    return Row(*place, result.score, status, result.outline, result.candidates)
+    return Row(
+        *place,
+        result.score,
+        status,
+        result.outline,
+        result.candidates,
+        cast(Reason, result.reason),
+        result.corners,
+        result.velocity,
+    )

@@ -47,11 +47,12 @@ def sweep(
     advance: Callable[[], None],
     *,
     evidence: bool = False,
+    watch: Callable[[Frame, dict[str, Result]], None] | None = None,
 ) -> Generator[Settled | None, None, None]:
     """Give every frame from ``start`` to ``end``, with the results of the passes that cover it.
 
     ``advance`` is called for each frame that is read. Where that settles no frame yet, None is
-    given, so that the caller can pause or stop.
+    given, so that the caller can pause or stop. ``watch`` is shown its results at once, unsettled.
 
     The tracker starts afresh wherever no pass goes on from the frame before. So a lone target's
     span gives the same results whether or not the spans before it were tracked in the same sweep.
@@ -96,6 +97,8 @@ def sweep(
                     settler.add(number, frame.picture, starting.mark.prompt, model=starting.model)
                     selections[frame.index][starting.id] = tracker.result(number)
                     active.append(number)
+                if watch:
+                    watch(frame, {numbered[n].id: tracker.result(n) for n in active})
                 advance()
                 yield from named(settled) if settled else [None]
                 if frame.index == end:
