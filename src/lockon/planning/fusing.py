@@ -2,6 +2,9 @@
 
 from dataclasses import replace
 
+import numpy as np
+
+from lockon.core.geometry import Box
 from lockon.tracking.step import Result
 
 DOUBTFUL = 0.7
@@ -28,6 +31,8 @@ def fuse(forward: Result, backward: Result, share: float, joined: bool) -> Resul
     if forward.found != backward.found:
         return forward if forward.found else backward
     ahead, behind = forward.score * (1 - share), backward.score * share
+    if agree(forward, backward) and (forward.corners or backward.corners):
+        return _one_plane(forward, backward, share)
     if agree(forward, backward):
         nearer = forward if ahead >= behind else backward
         # An outline cannot be blended, and its box has to stay with it.
@@ -46,6 +51,18 @@ def fuse(forward: Result, backward: Result, share: float, joined: bool) -> Resul
         chosen,
         score=chosen.score * _DISPUTED,
         candidates=(other.box, *chosen.candidates, *other.candidates),
+    )
+
+
+def _one_plane(forward: Result, backward: Result, share: float) -> Result:
+    """Go evenly from one mark's corners to the other's, so that what is pinned does not jump."""
+    if not (forward.corners and backward.corners):
+        return forward if forward.corners else backward
+    corners = np.average([forward.corners, backward.corners], 0, (1 - share, share))
+    return replace(
+        forward if share < 0.5 else backward,
+        box=Box.from_polygon(corners),
+        corners=tuple(corners.tolist()),
     )
 
 

@@ -19,6 +19,7 @@ from lockon.tracking.budget import DEFAULT_BUDGET, Budget
 from lockon.tracking.context import FrameContext
 from lockon.tracking.families import family_of
 from lockon.tracking.history import History
+from lockon.tracking.plane.follower import PlaneFollower
 from lockon.tracking.sam.overlap import separated
 from lockon.tracking.step import Evidence, Family, Follower, Options, Result, run, visible_part
 
@@ -91,6 +92,7 @@ class MultiTracker:
         *,
         point: ArrayLike | None = None,
         mask: ArrayLike | None = None,
+        corners: ArrayLike | None = None,
         model: str | Path | None = None,
     ) -> Box:
         """Start on a target, or start it over, as ``Tracker.init`` does. Gives its first box.
@@ -100,7 +102,7 @@ class MultiTracker:
         if id not in self._followers and len(self._followers) >= MAX_TARGETS:
             raise LockonError(f"the limit is {MAX_TARGETS} targets at once")
         picture, family = Picture.of(frame, self._first), self.family(model)
-        prompt = Prompt.of(box, point, mask).inside(picture.size)
+        prompt = Prompt.of(box, point, mask, corners).inside(picture.size)
         self._first = self._first or replace(picture, planes=())
         if not self._followers:
             self._thumbnails = None
@@ -108,6 +110,8 @@ class MultiTracker:
         follower = family.start(
             context, prompt if family.outlines else self._boxed(context, prompt)
         )
+        if prompt.corners:
+            follower = PlaneFollower(follower, picture, prompt.corners, self._options)
         if id in self._followers:
             self.drop(id)
         first = follower.result.box
@@ -280,14 +284,15 @@ class Tracker:
         *,
         point: ArrayLike | None = None,
         mask: ArrayLike | None = None,
+        corners: ArrayLike | None = None,
     ) -> Result:
-        """Start, or start over, from a box, clicks or a mask. The result is what was selected.
+        """Start, or start over, from a box, clicks, a mask or a plane's four corners.
 
-        A box that is partly outside the frame is clipped. ``point`` is x, y or rows of them; a
-        third number of 0 marks a point as not on the target.
+        The result is what was selected. A box that is partly outside the frame is clipped.
+        ``point`` is x, y or rows of them; a third number of 0 marks a point as not on the target.
         """
         self._targets.clear()
-        self._targets.add(0, frame, box, point=point, mask=mask)
+        self._targets.add(0, frame, box, point=point, mask=mask, corners=corners)
         return self._targets.result(0)
 
     def update(self, frame: Picturelike, time: float | None = None) -> Result:

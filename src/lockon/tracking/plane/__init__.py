@@ -1,0 +1,1 @@
+"""Planes: four corners, followed to a fraction of a pixel against their first view."""
