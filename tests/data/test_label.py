@@ -4,7 +4,7 @@ import pytest
 from distributed import LocalCluster
 from footage import lockon, scene, walk, write
 
-from lockon import Box, LockonError, Result
+from lockon import Box, LockonError, Result, Row, Track, write_track
 from lockon.data import clips, labelling
 from lockon.data.clips import Sampling, came_back
 from lockon.data.labelling import cut_clips
@@ -73,6 +73,35 @@ def test_a_track_file_names_the_target_even_if_it_stands_still(tmp_path):
     lockon("track", video, "--box", still, "-o", tmp_path / "two.csv")
     assert label(video, "--tracks", tmp_path, "-o", tmp_path / "labels").exit_code == 0
     assert [view.box.iou(still) > 0.6 for view in stills(tmp_path / "labels")] == [True] * 3
+
+
+@pytest.fixture
+def stands_still(monkeypatch):
+    def follow(prompts, pictures, masks):
+        return {id: [Result(prompt.box, 1, True)] * len(pictures) for id, prompt in prompts.items()}
+
+    monkeypatch.setattr(clips, "follow", follow)
+
+
+def test_a_mended_tracks_labels_replace_the_wrong_ones(clip, tmp_path, stands_still):
+    for first, box in (0, Box(200, 100, 40, 40)), (3, Box(10, 10, 30, 30)):
+        rows = (Row(n, n / 25, "a", box, 1, "tracked") for n in range(first, 12))
+        write_track(Track.of(rows), tmp_path / "t.csv")
+        label(clip, "--tracks", tmp_path / "t.csv", "-o", tmp_path / "labels")
+    views = stills(tmp_path / "labels")
+    assert [view.box for view in views] == [box] * 3
+    assert set((tmp_path / "labels").rglob("*.jpg")) == {view.path for view in views}
+
+
+def test_a_batch_of_videos_that_share_a_name_is_read(tmp_path, stands_still):
+    for day, count in ("a", 5), ("b", 6):
+        (tmp_path / day).mkdir()
+        write(tmp_path / day / "take.mp4", walk()[0][:count])
+    box = walk()[1][0]
+    (tmp_path / "t.csv").write_text(f"source,x,y,w,h\na/take.mp4,{box}\nb/take.mp4,{box}")
+    lockon("batch", tmp_path / "t.csv", "-o", tmp_path / "tracks", "--workers", 1)
+    done = label(tmp_path, "--tracks", tmp_path / "tracks", "-o", tmp_path / "labels")
+    assert done.exit_code == 0 and "2 tracks" in done.output
 
 
 def test_a_track_that_does_not_come_back_is_left_out(clip, tmp_path, monkeypatch):

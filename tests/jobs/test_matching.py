@@ -3,10 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from footage import lockon, walk, write
+from PIL import Image
 
-from lockon import Box, LockonError, Row
+from lockon import Box, LockonError, Row, convert
 from lockon.core.mask import Mask
-from lockon.jobs.matching import fitted, footage_of
+from lockon.jobs.matching import at_rate, fitted, footage_of
 from lockon.media.opening import open_recording
 from lockon.tracks.file import read_track, write_track
 from lockon.tracks.track import Track
@@ -93,3 +94,45 @@ def test_a_tracks_boxes_are_not_given_to_footage_of_another_size(clip, tmp_path)
     with pytest.raises(LockonError, match="another size"):
         lockon("track", write(tmp_path / "big.mp4", DOUBLED), *options)
     assert lockon("track", clip, *options).exit_code == 0
+
+
+@pytest.mark.parametrize("name", ["all.ffconcat", "all.m3u8"])
+def test_a_playlist_is_all_the_files_that_it_names(tmp_path, name):
+    def record(frames):
+        if name.endswith("m3u8"):
+            return write(
+                tmp_path / name,
+                frames,
+                container={"hls_segment_filename": str(part)[:-4] + "%d.ts"},
+            )
+        (tmp_path / name).write_text("ffconcat version 1.0\n# it's one\nfile 'part0.ts'\n")
+        return write(part, frames)
+
+    part = tmp_path / "part0.ts"
+    record(FRAMES)
+    track = Track.of(ROWS, footage_of(open_recording(tmp_path / name)))
+    with pytest.raises(LockonError, match="is an input"):
+        convert(track, "mot", part, video=tmp_path / name, overwrite=True)
+    record(FRAMES[::-1])
+    with pytest.raises(LockonError, match="other footage"):
+        fitted(track, open_recording(tmp_path / name))
+
+
+@pytest.mark.parametrize("name", ["images", "a.mjpeg"])
+def test_a_track_remembers_that_its_rate_was_guessed(tmp_path, name):
+    source, path = tmp_path / name, tmp_path / "t.csv"
+    if source.suffix:
+        write(source, FRAMES, "mjpeg", "yuvj420p")
+    else:
+        source.mkdir()
+        for number, frame in enumerate(FRAMES):
+            Image.fromarray(frame).save(source / f"{number}.bmp")
+    command, recording = ("track", source, "--box", BOXES[0], "-o", path), open_recording(source)
+    assert "records no frame rate" in lockon(*command).stderr
+    guessed = read_track(path)
+    assert guessed.footage.rate_guessed and fitted(guessed, recording).footage.rate_guessed
+    assert not at_rate(guessed, 30).footage.rate_guessed
+    unmarked = replace(guessed, footage=replace(guessed.footage, rate_guessed=False))
+    assert fitted(unmarked, recording).footage.rate_guessed
+    lockon(*command, "--fps", 30, "--overwrite")
+    assert not fitted(read_track(path), recording).footage.rate_guessed

@@ -58,6 +58,9 @@ def test_a_stack_is_tracked(tmp_path, model):
     ("kind", "interval"),
     [
         ("imagej", {"finterval": 0.25}),
+        ("imagej", {"finterval": 250_000, "tunit": "\\u00B5s"}),
+        ("imagej", {"finterval": 0.25 / 3600, "tunit": "hours"}),
+        ("ome", {"Plane": {"DeltaT": [3 + plane / 24 for plane in range(42)]}}),
         ("ome", {"TimeIncrement": 250.0, "TimeIncrementUnit": "ms"}),
     ],
 )
@@ -72,6 +75,43 @@ def test_a_hyperstack_has_a_frame_for_each_moment_at_its_recorded_time(tmp_path,
     assert stack.frame(0).rgb()[0, 0].tolist() == [0, 200, 0]
     assert (stack.times[4], stack.playback_fps) == pytest.approx((1, 30))
     assert open_recording(tmp_path / "a.tif", fps=8).times[4] == 0.5
+
+
+def test_uneven_times_are_kept_in_one_file_or_many(tmp_path):
+    def save(path, pages, times):
+        planes = {"DeltaT": times, "DeltaTUnit": ["min"] * len(times)}
+        tifffile.imwrite(path, pages, ome=True, metadata={"axes": "TYX", "Plane": planes})
+
+    (tmp_path / "set").mkdir()
+    save(tmp_path / "a.tif", GREY[:5], [1, 2, 3, 7, 8])
+    save(tmp_path / "set" / "1.tif", GREY[:2], [1, 2])
+    save(tmp_path / "set" / "2.tif", np.concatenate([GREY[2:5], GREY[:2]]), [3, 7, 8, 9, 10])
+    for name in "a.tif", "set":
+        stack = open_recording(tmp_path / name)
+        assert stack.times[:5] == [0, 60, 120, 360, 420] and stack.frame(3).time == 360
+        assert not stack.rate_guessed
+
+
+def test_an_unknown_unit_of_time_is_an_error_unless_the_rate_is_given(tmp_path):
+    metadata = {"axes": "TYX", "finterval": 2, "tunit": "beats"}
+    tifffile.imwrite(tmp_path / "a.tif", GREY, imagej=True, metadata=metadata)
+    with pytest.raises(lockon.LockonError, match=r"a\.tif .*'beats'.*--fps"):
+        open_recording(tmp_path / "a.tif")
+    assert open_recording(tmp_path / "a.tif", fps=2).times[1] == 0.5
+
+
+@pytest.mark.parametrize(
+    ("options", "metres"),
+    [
+        ({"imagej": True, "resolution": (4, 4), "metadata": {"unit": "\\u00B5m"}}, 2.5e-7),
+        ({"ome": True, "metadata": {"PhysicalSizeX": 2, "PhysicalSizeY": 2}}, 2e-6),
+        ({"imagej": True, "resolution": (4, 5), "metadata": {"unit": "micron"}}, None),
+        ({"resolution": (72, 72), "resolutionunit": "inch"}, None),
+    ],
+)
+def test_a_microscopes_pixel_size_is_read(tmp_path, options, metres):
+    tifffile.imwrite(tmp_path / "a.tif", GREY, **options)
+    assert open_recording(tmp_path / "a.tif").pixel_metres == pytest.approx(metres)
 
 
 def test_stacks_in_a_folder_follow_one_another_without_their_thumbnails(tmp_path):

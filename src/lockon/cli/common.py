@@ -27,7 +27,6 @@ Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Da
 
 _EXTRAS = {
     "train": ("torch", "safetensors", "onnx", "onnxscript", "huggingface_hub", "tensorboard"),
-    "eval": ("matplotlib", "jinja2"),
     "studio": ("fastapi", "uvicorn"),
     "trax": ("trax",),
 }

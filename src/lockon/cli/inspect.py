@@ -3,7 +3,7 @@ from typing import Annotated
 
 from typer import Option
 
-from lockon.cli.common import ModelName, Overwrite, require, say
+from lockon.cli.common import ModelName, Overwrite, say
 from lockon.core.errors import LockonError
 from lockon.core.files import claiming, replacing
 
@@ -23,7 +23,6 @@ def inspect(
     overwrite: Overwrite = False,
 ) -> None:
     """Draw what each of a model's kernels answers to."""
-    require("eval", "lockon inspect")
     from lockon.core.geometry import Box
     from lockon.media.opening import frame_number, open_recording, source_files
     from lockon.runtime.model import Model

@@ -30,15 +30,16 @@ def label(
     """Turn footage into model-labelled tracks for `lockon train`. Run it again to resume."""
     from lockon.data.clips import Sampling
     from lockon.data.labelling import LabelFolder, cut_clips, find_videos
+    from lockon.jobs.batch import tracks_in
 
     sampling, paths = Sampling(views, step, objects, clips), find_videos(videos)
     if tracks and not tracks.is_dir() and len(paths) > 1:
         raise LockonError("with several videos, --tracks is a folder with NAME.csv for each")
     planned, failed = [], 0
+    found = tracks_in(tracks, paths) if tracks and tracks.is_dir() else {}
     for path in paths:
-        track = tracks / f"{path.stem}.csv" if tracks and tracks.is_dir() else tracks
         try:
-            planned += cut_clips(path, sampling, start, end, track, copy)
+            planned += cut_clips(path, sampling, start, end, found.get(path, tracks), copy)
         except (LockonError, OSError) as error:
             failed += 1
             say(f"{path}: {error}")

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
-from lockon.cli.common import require, say
+from lockon.cli.common import say
 
 if TYPE_CHECKING:
     from lockon.evaluation.scoring import Scores
@@ -17,7 +17,6 @@ def report(
     ] = None,
 ) -> None:
     """Write the page, tables and plots of an evaluation into FOLDER/report."""
-    require("eval", "lockon report")
     from lockon.evaluation.report import write_report
     from lockon.evaluation.scoring import score_study
 

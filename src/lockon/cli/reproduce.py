@@ -21,7 +21,6 @@ def reproduce(
 ) -> None:
     """Train a paper's trackers, evaluate them and test its claims. Run it again to resume."""
     require("train", "lockon reproduce")
-    require("eval", "lockon reproduce")
     from lockon.papers.experiments import PAPERS
     from lockon.papers.reproduction import Reproduction
     from lockon.training.loop import has_gpu

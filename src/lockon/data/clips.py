@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Sequence
 from contextlib import closing
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from itertools import islice
 from pathlib import Path
@@ -60,6 +60,8 @@ class Clip:
     boxes: tuple[Box, ...] = ()
     """The objects to follow, on the first of the frames. Without any, they are chosen."""
     category: str = "object"
+    replaces: range = field(default=range(0), repr=False)
+    """The frames of the video whose earlier labels give way to this run's."""
 
     def pictures(self) -> list[Picture]:
         start, stop, step = self.frames.start, self.frames.stop, self.frames.step

@@ -64,6 +64,7 @@ def cut_clips(
         if end is not None:
             last = min(last, frame_number(end, recording, last=True))
         rows = list(fitted(read_track(track), recording, copy)) if track else []
+    asked = range(first, last + 1)
     rows = [row for row in rows if row.found and first <= row.frame <= last]
     if rows:
         first, last = rows[0].frame, rows[-1].frame
@@ -83,7 +84,11 @@ def cut_clips(
     for frame in starts[(2 * np.arange(count) + 1) * len(starts) // (2 * count)].tolist():
         boxes = tuple(row.box for row in rows if row.frame == frame and row.box)
         frames = range(frame, frame + length, sampling.step)
-        clips.append(Clip(path.resolve(), str(path), footage, frames, sampling.objects, boxes))
+        clips.append(
+            Clip(
+                path.resolve(), str(path), footage, frames, sampling.objects, boxes, replaces=asked
+            )
+        )
     return clips
 
 
@@ -106,6 +111,7 @@ class LabelFolder:
         self._records.mkdir(parents=True, exist_ok=True)
         with claim(self._annotations), closing(outcomes):
             try:
+                self._drop_outdated(clips)
                 yield from ((c, None) for c in clips if waiting.get(self._record(c)) is not c)
                 for clip, outcome in outcomes:
                     if isinstance(outcome, Failure):
@@ -158,6 +164,17 @@ class LabelFolder:
                 raise LockonError(
                     f"{self._annotations} has been edited: delete it, or choose another folder"
                 )
+
+    def _drop_outdated(self, clips: list[Clip]) -> None:
+        """Remove the labels that an earlier run made of the same frames, in another way."""
+        current = {self._record(clip) for clip in clips if self._has(clip)}
+        for footage, frames in {(clip.footage, clip.replaces) for clip in clips}:
+            for path in set(self._records.glob(f"{footage}-*.json")) - current:
+                if int(path.stem.rpartition("-")[2]) in frames:
+                    photos = self._read(path).get("photos", ())
+                    path.unlink()
+                    for photo in photos:
+                        (self.path / IMAGES / photo["image"]["file_name"]).unlink(missing_ok=True)
 
     def _save(self, clip: Clip, labelled: Labelled) -> None:
         folder = f"{clip.footage}-{clip.frames.start}"

@@ -5,7 +5,7 @@ import logging
 import os
 import re
 from collections import Counter, namedtuple
-from collections.abc import Generator
+from collections.abc import Generator, Iterable
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -22,6 +22,7 @@ from lockon.jobs.workers import Failure, run_jobs
 from lockon.media.folder import list_images
 from lockon.media.live import is_live, redact
 from lockon.media.opening import open_recording
+from lockon.media.playlists import files_read
 from lockon.planning.plan import Plan
 from lockon.tracking.tracker import MultiTracker
 from lockon.tracks.file import track_writer
@@ -93,12 +94,30 @@ def _track_clip(clip: Clip) -> tuple[str, str | None, str | None]:
     return text.getvalue(), damage, recording.timing
 
 
+def _fingerprint(source: Path) -> str:
+    return fingerprints.of_footage(list_images(source) if source.is_dir() else files_read(source))
+
+
+def tracks_in(folder: Path, sources: Iterable[Path]) -> dict[Path, Path]:
+    """Find each source's track in a folder: where a batch put it, or else as NAME.csv."""
+    by_place, by_footage = {}, {}
+    for path in sorted((folder / _RECEIPTS).glob("[!.]*")):
+        if (receipt := Receipt.read(path)) and receipt.source:
+            track = folder / f"{path.name}.csv"
+            by_place[(folder / receipt.source).resolve()] = by_footage[receipt.footage] = track
+    return {
+        source: by_place.get(source.resolve())
+        or by_footage.get(_fingerprint(source), folder / f"{source.stem}.csv")
+        for source in sources
+    }
+
+
 class _Slot:
     """The file that a clip's track belongs in, and what an earlier run left there."""
 
     def __init__(self, clip: Clip, folder: Path, trackers: dict[str, str]) -> None:
         source, self.folder = clip.source, folder.resolve()
-        footage = fingerprints.of_footage(list_images(source) if source.is_dir() else [source])
+        footage = _fingerprint(source)
         given = [
             (entry.prompt, entry.frame, entry.id, trackers[str(entry.model or clip.model)])
             for entry in clip.given

@@ -8,10 +8,9 @@ from contextlib import ExitStack, closing
 
 import av
 from av.container import InputContainer
-from av.format import Flags
 
 from lockon.core.errors import LockonError
-from lockon.media.containers import format_name, main_stream, playback_rate
+from lockon.media.containers import format_name, is_untimed, main_stream, playback_rate
 from lockon.media.decoding import DAMAGE, decode
 from lockon.media.fragments import BoxChain
 from lockon.media.pipes import Pipe, ReadAhead
@@ -56,8 +55,7 @@ class Connection:
         self.container = stack.enter_context(container)
         self.stream = main_stream(container, name)
         kind = format_name(container)
-        untimed = kind in ("mpjpeg", "mjpeg") or kind.endswith("_pipe")
-        untimed |= Flags.no_timestamps in Flags(container.format.flags)
+        untimed = is_untimed(self.stream)
         self.timed_by_arrival = untimed and not piped
         """Whether frames carry no times, so that FFmpeg would stamp them at a rate it made up."""
         if piped:

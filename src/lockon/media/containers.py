@@ -5,6 +5,7 @@ from pathlib import Path
 
 import av
 from av.container import InputContainer
+from av.format import Flags
 from av.stream import Disposition
 
 from lockon.core.errors import LockonError
@@ -49,6 +50,19 @@ def _looks_like_a_cover(stream: av.VideoStream) -> bool:
 
 def playback_rate(stream: av.VideoStream) -> float:
     return float(stream.guessed_rate or stream.average_rate or DEFAULT_FPS)
+
+
+def is_untimed(stream: av.VideoStream) -> bool:
+    """Tell whether frames carry no times, so that FFmpeg stamps them itself."""
+    format = stream.container.format
+    kind = format.name.split(",")[0]
+    raw = kind in ("mpjpeg", "mjpeg") or kind.endswith("_pipe")
+    return raw or Flags.no_timestamps in Flags(format.flags)
+
+
+def states_no_rate(stream: av.VideoStream) -> bool:
+    """Tell whether FFmpeg's rate is made up. A raw stream may state one in its codec's headers."""
+    return is_untimed(stream) and not stream.codec_context.framerate
 
 
 def capture_rate(stream: av.VideoStream) -> float:

@@ -20,6 +20,7 @@ from PIL.WebPImagePlugin import WebPImageFile
 
 from lockon.core.errors import DamagedVideoError, LockonError
 from lockon.core.picture import Picture, check_size
+from lockon.media import scales
 from lockon.media.containers import open_container
 from lockon.media.presentation import Orientation
 from lockon.media.source import DEFAULT_FPS, Frame, Frames, Recording
@@ -110,9 +111,9 @@ def _count_images(path: Path) -> int:
 
 
 class ImageFolder(Recording):
-    """The images in some files, evenly spaced in time. A TIFF file may hold many.
+    """The images in some files. A TIFF file may hold many.
 
-    Without ``fps``, the rate is that which the first file records, or else the default.
+    Without ``fps``, the times are those that ImageJ or OME recorded, or else a guess.
     """
 
     def __init__(
@@ -120,16 +121,37 @@ class ImageFolder(Recording):
     ) -> None:
         self.paths, self.name, self.given_fps = paths, name or str(paths[0].parent), fps
         self._first = replace(read_image(paths[0]), planes=())
-        self.size, self.fps, self.expected = self._first.size, fps or DEFAULT_FPS, len(paths)
-        self.rate_guessed = not fps
+        self.size, self.expected = self._first.size, len(paths)
+        self._moments: list[float] = []
+        interval = None
         if is_tiff(paths[0]):
             with _reading(paths[0]), closing(TiffStack(paths[0])) as stack:
                 self.expected *= len(stack)
-                if not fps and (recorded := stack.fps):
-                    self.fps, self.slowdown = recorded, recorded / DEFAULT_FPS
-                    self.rate_guessed = False
+                self.pixel_metres = scales.pixel_metres(stack.file)
+                if not fps:
+                    interval = self._read_times(stack)
+        self.fps = 1 / interval if interval else fps or DEFAULT_FPS
+        self.slowdown = self.fps / DEFAULT_FPS if interval else 1.0
+        self.rate_guessed = not (fps or interval)
         if self._first.levels:
             self._settle(self._first.levels)
+
+    def _read_times(self, first: TiffStack) -> float | None:
+        """Keep each frame's own time, if all have one. Give the usual interval between frames."""
+        moments = of_first = scales.moments(first.file)
+        if len(moments) == len(first):  # it does not describe the files that follow it
+            for path in self.paths[1:]:
+                with suppress(*_UNREADABLE), closing(TiffStack(path)) as stack:
+                    moments = moments + scales.moments(stack.file)
+        for times in moments, of_first:
+            if len(steps := np.diff(times)) and (steps > 0).all():
+                if len(times) >= self._starts[-1]:
+                    self._moments = [time - times[0] for time in times]
+                return float(np.median(steps))
+        return scales.interval(first.file)
+
+    def _time(self, index: int) -> float:
+        return self._moments[index] if self._moments else index / self.fps
 
     @cached_property
     def _starts(self) -> list[int]:
@@ -138,7 +160,7 @@ class ImageFolder(Recording):
 
     @cached_property
     def times(self) -> list[float]:
-        return [index / self.fps for index in range(self._starts[-1])]
+        return list(map(self._time, range(self._starts[-1])))
 
     def frames(self, start: int = 0) -> Frames:
         file, page = 0, 0
@@ -149,7 +171,7 @@ class ImageFolder(Recording):
         try:
             for number in range(file, len(self.paths)):
                 for image in _images_in(self.paths[number], page if number == file else 0):
-                    yield Frame(index, index / self.fps, Picture.of(image, self._first))
+                    yield Frame(index, self._time(index), Picture.of(image, self._first))
                     index += 1
         except LockonError as error:
             raise DamagedVideoError(f"frame {index} is damaged: {error}") from None

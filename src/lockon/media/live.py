@@ -13,7 +13,7 @@ import av
 from lockon.core.errors import DamagedVideoError, LockonError
 from lockon.media import DEFAULT_TIMEOUT
 from lockon.media.connections import Connection, is_networked
-from lockon.media.containers import capture_rate, playback_rate
+from lockon.media.containers import capture_rate, playback_rate, states_no_rate
 from lockon.media.decoding import DAMAGE, damage
 from lockon.media.presentation import Presentation
 from lockon.media.source import DEFAULT_FPS, Frame, Frames, Source
@@ -196,6 +196,7 @@ class LiveSource(Source):
         if not connection.timed_by_arrival:
             self.fps = self.given_fps or capture_rate(stream)
             self.slowdown = self.fps / playback_rate(stream)
+            self.rate_guessed = not self.given_fps and states_no_rate(stream)
         previous: float | None = None
         for decoded in connection.frames():
             now = time.monotonic()

@@ -10,6 +10,7 @@ from lockon.core.errors import LockonError
 from lockon.media import DEFAULT_TIMEOUT
 from lockon.media.folder import ImageFolder, list_images
 from lockon.media.live import LiveSource, is_live, redact
+from lockon.media.playlists import files_read
 from lockon.media.source import Recording, Source
 from lockon.media.tiff import is_tiff
 from lockon.media.video import VideoFile
@@ -58,7 +59,7 @@ def source_files(source: Source) -> list[Path]:
     """List the files that a source reads, which no output may replace."""
     if isinstance(source, ImageFolder):
         return list(source.paths)
-    return [source.path] if isinstance(source, VideoFile) else []
+    return files_read(source.path) if isinstance(source, VideoFile) else []
 
 
 def frame_number(moment: Moment | float, source: Source, *, last: bool = False) -> int:

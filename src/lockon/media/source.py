@@ -52,6 +52,8 @@ class Source(ABC):
     """Whether the source has no times and none were given, so that ``fps`` is a stand-in."""
     slowdown: float = 1.0
     """How many seconds of playback one real second takes."""
+    pixel_metres: float | None = None
+    """The side of a pixel in the scene, where a microscope recorded it."""
     expected: int | None
     """How many frames the source claims to have. It is good for a progress bar only."""
 

@@ -7,7 +7,6 @@ from contextlib import suppress
 from functools import reduce
 from pathlib import Path
 from typing import TYPE_CHECKING
-from xml.etree import ElementTree
 
 import numpy as np
 from PIL import Image
@@ -21,8 +20,6 @@ if TYPE_CHECKING:
 _SIGNATURES = b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"
 _WHITE_IS_ZERO, _BLACK_IS_ZERO, _RGB, _PALETTE, _YCBCR = 0, 1, 2, 3, 6
 _JPEG = 7
-_SECONDS = {"s": 1.0, "sec": 1.0, "ms": 1e-3, "msec": 1e-3, "us": 1e-6, "µs": 1e-6}
-_SECONDS |= {"min": 60.0, "h": 3600.0, "hr": 3600.0}
 
 # Damage is reported in lockon's own words, so tifffile's notes need not reach the terminal.
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
@@ -44,9 +41,9 @@ class TiffStack:
         import tifffile  # it is slow to import, and most runs read no TIFF
 
         # An OME file may name others of its set. A folder's files are read one by one instead.
-        self._path, self._file = path, tifffile.TiffFile(path, _multifile=False)
+        self._path, self.file = path, tifffile.TiffFile(path, _multifile=False)
         try:
-            if not self._file.pages:
+            if not self.file.pages:
                 raise ValueError("it holds no pages")
             self._series = self._described_series()
             self._planes = self._arrange()
@@ -55,7 +52,7 @@ class TiffStack:
             raise
 
     def close(self) -> None:
-        self._file.close()
+        self.file.close()
 
     def __len__(self) -> int:
         return len(self._planes)
@@ -70,34 +67,21 @@ class TiffStack:
     @property
     def cut_short(self) -> bool:
         """Whether the last page that was found points to a further one, or ImageJ counted more."""
-        layout, handle = self._file.tiff, self._file.filehandle
-        handle.seek(self._file.pages.next_page_offset or 0)
+        layout, handle = self.file.tiff, self.file.filehandle
+        handle.seek(self.file.pages.next_page_offset or 0)
         pointer = handle.read(layout.offsetsize)
         if len(pointer) < layout.offsetsize or struct.unpack(layout.offsetformat, pointer)[0]:
             return True
-        counted = (self._file.imagej_metadata or {}).get("images", 0)
-        return len(self._file.pages) == 1 and counted > self._planes.size * self._samples
-
-    @property
-    def fps(self) -> float | None:
-        """The rate that the frame interval of ImageJ or OME gives, if the file has one."""
-        interval, unit = None, "s"
-        if imagej := self._file.imagej_metadata:
-            interval, unit = imagej.get("finterval"), imagej.get("tunit", unit)
-        elif ome := self._file.ome_metadata:
-            pixels = ElementTree.fromstring(ome).find(".//{*}Pixels")
-            if pixels is not None:
-                interval, unit = pixels.get("TimeIncrement"), pixels.get("TimeIncrementUnit", unit)
-        seconds = float(interval or 0) * _SECONDS.get(unit, 0)
-        return 1 / seconds if 0 < seconds < math.inf else None
+        counted = (self.file.imagej_metadata or {}).get("images", 0)
+        return len(self.file.pages) == 1 and counted > self._planes.size * self._samples
 
     @property
     def _samples(self) -> int:
-        return self._file.pages.first.samplesperpixel
+        return self.file.pages.first.samplesperpixel
 
     def _described_series(self) -> "TiffPageSeries | None":
         """Give the one array that the file's description makes of all its planes, if any."""
-        file = self._file
+        file = self.file
         if not (file.is_imagej or file.is_ome or len(file.pages) == 1) or len(file.series) != 1:
             return None
         series = file.series[0]
@@ -123,9 +107,9 @@ class TiffStack:
 
     def _full_pages(self) -> list[int]:
         """List the pages that are not thumbnails or transparency masks of others."""
-        pages, accessories = self._file.pages, set()
+        pages, accessories = self.file.pages, set()
         with suppress(ValueError, struct.error):  # a broken page is reported when it is read
-            for number in range(0 if self._file.is_uniform else len(pages)):
+            for number in range(0 if self.file.is_uniform else len(pages)):
                 page = pages.get(number).aspage()
                 if page.is_reduced or page.is_mask:
                     accessories.add(number)
@@ -134,11 +118,11 @@ class TiffStack:
     def _plane(self, number: int) -> np.ndarray:
         # ImageJ gives only the first page a header in files over 4 GB. The others follow it.
         headless = self._series is not None and self._series.is_truncated
-        page = self._file.pages.get(0 if headless else int(number)).aspage()
+        page = self.file.pages.get(0 if headless else int(number)).aspage()
         check_size((page.imagewidth, page.imagelength))
         if headless:
             assert page.dtype is not None
-            handle, kind = self._file.filehandle, self._file.byteorder + page.dtype.char
+            handle, kind = self.file.filehandle, self.file.byteorder + page.dtype.char
             handle.seek(page.dataoffsets[0] + int(number) * page.nbytes)
             pixels = handle.read_array(kind, page.size).reshape(page.shape)
         elif _is_plain(page):

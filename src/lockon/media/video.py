@@ -19,6 +19,7 @@ from lockon.media.containers import (
     main_stream,
     open_container,
     playback_rate,
+    states_no_rate,
 )
 from lockon.media.decoding import DAMAGE, damage, decode
 from lockon.media.fragments import BoxChain
@@ -59,6 +60,7 @@ class VideoFile(Recording):
                 self._presentation = Presentation.of(first, stream.sample_aspect_ratio)
                 self.fps = fps or capture_rate(stream)
                 self.slowdown = self.fps / playback_rate(stream)
+                self.rate_guessed = not fps and states_no_rate(stream)
                 seconds = (container.duration or 0) / av.time_base
                 self.expected = stream.frames or round(seconds * self.playback_fps) or None
                 self._tick = float(stream.time_base or 0)

@@ -16,12 +16,11 @@ from PIL import Image
 from lockon.core.errors import LockonError
 from lockon.core.files import replacing
 from lockon.core.geometry import Size
-from lockon.media.containers import open_container
+from lockon.media.sound import sound_tracks
 from lockon.media.source import Source
 from lockon.media.video import VideoFile
 
 _TICKS = 90_000
-_SAMPLE_RATE = 48_000
 _QUEUED = 4
 _BT709 = 1
 _CONTAINERS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska"}
@@ -85,7 +84,7 @@ class _Encoder:
         codec.color_range = ColorRange.MPEG
         # Without B-frames, the length that an MP4 states is right at any frame rate.
         codec.max_b_frames, codec.thread_type = 0, "AUTO"
-        self.sound = _Sound(output, source, stack) if isinstance(source, VideoFile) else None
+        self.sounds = sound_tracks(output, source, stack) if isinstance(source, VideoFile) else []
         self.converter = VideoReformatter()  # setting one up takes as long as a small frame does
         self.origin: float | None = None
         self.ticks, self.latest = -1, 0.0
@@ -107,8 +106,8 @@ class _Encoder:
         frame.pts = self.ticks = max(self.ticks + 1, round((time - self.origin) * _TICKS))
         frame.time_base = Fraction(1, _TICKS)
         self._mux(frame)
-        if self.sound:
-            self.sound.copy(self.origin, time)
+        for sound in self.sounds:
+            sound.copy(self.origin, time)
 
     def finish(self) -> None:
         self._mux(None)
@@ -116,9 +115,9 @@ class _Encoder:
             return
         end = self.source.playback_end(self.latest)
         self._release(round((end - self.origin) * _TICKS))
-        if self.sound:
-            self.sound.copy(self.origin, end)
-            self.sound.finish()
+        for sound in self.sounds:
+            sound.copy(self.origin, end)
+            sound.finish()
 
     def _mux(self, frame: av.VideoFrame | None) -> None:
         for packet in self.video.encode(frame):
@@ -130,50 +129,3 @@ class _Encoder:
         if self.held is not None:
             self.held.duration = max(1, end - (self.held.pts or 0))
             self.output.mux(self.held)
-
-
-class _Sound:
-    """The source's first sound track as AAC, which every browser plays."""
-
-    def __init__(self, output: OutputContainer, source: VideoFile, stack: ExitStack) -> None:
-        self.output, self.start = output, source.start_time
-        self.stream: av.AudioStream | None = None
-        self.frames: Iterator[av.AudioFrame] = iter(())
-        container = stack.enter_context(open_container(source.path))
-        if tracks := [track for track in container.streams.audio if track.codec_context]:
-            layout = "mono" if tracks[0].channels == 1 else "stereo"
-            self.stream = output.add_stream("aac", _SAMPLE_RATE, layout=layout)
-            self.frames = _resampled(
-                container.demux(tracks[0]), av.AudioResampler("fltp", layout, _SAMPLE_RATE)
-            )
-        self.next = next(self.frames, None)
-        self.written = 0
-
-    def copy(self, origin: float, until: float) -> None:
-        """Write the sound up to the playback time ``until``. The video starts at ``origin``."""
-        while self.stream and (frame := self.next):
-            time = (frame.time or 0) - self.start
-            if time >= until:
-                return
-            self.next = next(self.frames, None)
-            place = round((time - origin) * _SAMPLE_RATE)
-            if place >= 0:
-                frame.pts, frame.time_base = max(place, self.written), Fraction(1, _SAMPLE_RATE)
-                self.written = frame.pts + frame.samples
-                self.output.mux(self.stream.encode(frame))
-
-    def finish(self) -> None:
-        if self.stream:
-            self.output.mux(self.stream.encode(None))
-
-
-def _resampled(
-    packets: Iterator[av.Packet], resampler: av.AudioResampler
-) -> Iterator[av.AudioFrame]:
-    for packet in packets:
-        try:
-            for frame in packet.decode():
-                assert isinstance(frame, av.AudioFrame)
-                yield from resampler.resample(frame)
-        except (av.InvalidDataError, ValueError):
-            continue  # a broken or reshaped stretch of sound is left silent
