@@ -168,3 +168,29 @@ def test_a_render_shows_the_frames_that_were_tracked_backwards(clip, tmp_path):
     rendered = open_recording(tmp_path / "a.mp4")
     assert len(rendered) == len(FRAMES)
     assert abs(rendered.frame(0).rgb().astype(int) - FRAMES[0]).mean() < 8
+
+
+@pytest.mark.parametrize("render", [False, True])
+def test_an_absent_row_of_a_table_lasts_until_the_next_box(clip, tmp_path, render):
+    boxes, table = walk()[1], tmp_path / "b.csv"
+    marks = ["0,,,,,absent", f"2,{boxes[2]},", "4,,,,,Absent", f"7,{boxes[7]},", "9,,,,,absent"]
+    table.write_text("\n".join(["id,frame,x,y,w,h,status", *(f"a,{mark}" for mark in marks)]))
+    options = ["--render", tmp_path / "r.mp4"] if render else []
+    said = lockon("track", clip, "--boxes", table, "-o", tmp_path / "t.csv", *options).stderr
+    assert "".join(row.status[0] for row in read_track(tmp_path / "t.csv")) == "aagtaaagtaaa"
+    assert "lost in 0 of 12" in said
+    assert not render or len(open_recording(tmp_path / "r.mp4")) == 12
+
+
+@pytest.mark.parametrize(
+    ("column", "cell", "cause"),
+    [
+        ("model", "Corolla", "line 2: the column model .* rename"),
+        ("time", "14:05", "line 2: time is 14:05, but counts from the first frame"),
+        ("status", "absent", "line 2: an absence needs the id of a target that has a box"),
+    ],
+)
+def test_a_column_that_means_something_else_is_named(clip, tmp_path, column, cell, cause):
+    (tmp_path / "b.csv").write_text(f"id,x,y,w,h,{column}\ncar,46,55,49,50,{cell}")
+    with pytest.raises(LockonError, match=cause):
+        lockon("track", clip, "--boxes", tmp_path / "b.csv", "-o", tmp_path / "t.csv")

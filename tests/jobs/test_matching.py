@@ -1,3 +1,4 @@
+from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
@@ -136,3 +137,21 @@ def test_a_track_remembers_that_its_rate_was_guessed(tmp_path, name):
     assert fitted(unmarked, recording).footage.rate_guessed
     lockon(*command, "--fps", 30, "--overwrite")
     assert not fitted(read_track(path), recording).footage.rate_guessed
+
+
+@pytest.mark.parametrize(
+    ("frames", "cause"),
+    [
+        (walk(12)[0], "has 12 frames, not 6"),
+        (walk(12)[0][6:], "out of step"),
+        ([frame[::-1, ::-1].copy() for frame in walk(12)[0][:6]], "shows something else"),
+        ([frame // 2 + 60 for frame in walk(12)[0][:6]], None),
+    ],
+    ids=["trimmed", "shifted", "other", "graded"],
+)
+def test_a_copy_must_have_the_same_length_and_pictures(tmp_path, frames, cause):
+    proxy = write(tmp_path / "proxy.mp4", walk(12)[0][:6])
+    convert(Track.of(ROWS), "csv", tmp_path / "t.csv", video=proxy)
+    original = open_recording(write(tmp_path / "original.mp4", frames))
+    with pytest.raises(LockonError, match=cause) if cause else nullcontext():
+        assert len(fitted(read_track(tmp_path / "t.csv"), original, copy=True)) == len(ROWS)

@@ -26,10 +26,10 @@ FORMAT_1 = """frame,time,id,x,y,w,h,score,status
 
 def test_a_track_is_written_with_its_nine_columns_first_and_formulas_as_text():
     assert track_text(Track.of(ROWS, Footage((64, 48), "0123456789ab"))).splitlines() == [
-        "frame,time,id,x,y,w,h,score,status,footage,candidates,outline,reason,corners",
-        "0,0.000000,'=1+1,1.125,2.00,3.00,4.00,1.000,given,64x48-0123456789ab,,,,",
-        "1,0.040000,'=1+1,1.50,2.00,3.00,4.00,0.500,tracked,64x48-0123456789ab,,,,",
-        "2,0.080000,'=1+1,,,,,0.070,lost,64x48-0123456789ab,,,,",
+        "frame,time,id,x,y,w,h,score,status,footage,candidates,outline,reason,corners,glimpses",
+        "0,0.000000,'=1+1,1.125,2.00,3.00,4.00,1.000,given,64x48-0123456789ab,,,,,",
+        "1,0.040000,'=1+1,1.50,2.00,3.00,4.00,0.500,tracked,64x48-0123456789ab,,,,,",
+        "2,0.080000,'=1+1,,,,,0.070,lost,64x48-0123456789ab,,,,,",
     ]
 
 
@@ -153,3 +153,16 @@ def test_a_bad_table_names_its_cause(tmp_path, text, cause):
     (tmp_path / "b.csv").write_text(text)
     with pytest.raises(LockonError, match=cause):
         read_given(tmp_path / "b.csv")
+
+
+def test_a_table_may_give_corners_in_place_of_boxes(tmp_path):
+    (tmp_path / "b.csv").write_text("id;corners\nsign;1,5 2 30 2 30 40 1 40")
+    assert read_given(tmp_path / "b.csv")[0].prompt.corners == (1.5, 2, 30, 2, 30, 40, 1, 40)
+
+
+def test_a_tracks_absences_are_marks_unless_the_tracker_ends_them(tmp_path):
+    statuses = "given", "absent", "given", "absent", "tracked", "absent"
+    rows = (replace(ROWS[0], frame=n, status=status) for n, status in enumerate(statuses))
+    write_track(Track.of(rows), tmp_path / "t.csv")
+    marks = [(entry.frame, entry.absent) for entry in read_given(tmp_path / "t.csv")]
+    assert marks == [(0, False), (1, True), (2, False), (5, True)]

@@ -41,8 +41,15 @@ def track(
         list[str] | None,
         Option(metavar="X,Y", help="A target on the start frame, by a point on it. Repeatable."),
     ] = None,
+    corners: Annotated[
+        list[str] | None,
+        Option(
+            metavar="X1,Y1,...,X4,Y4",
+            help="A plane on the start frame, clockwise from its top left. Repeatable.",
+        ),
+    ] = None,
     boxes: Annotated[
-        Path | None, Option(help="A table of x,y,w,h, and perhaps frame, id and model.")
+        Path | None, Option(help="A table of x,y,w,h, and perhaps frame, id, status and model.")
     ] = None,
     start: Annotated[
         str, Option(metavar="FRAME|TIME", help="Where to begin: 250, 10s or 1:05.5.")
@@ -98,14 +105,16 @@ def track(
     from lockon.media.live import is_live
     from lockon.media.opening import open_source, source_files
     from lockon.media.writer import check_video_name
-    from lockon.planning.plan import Plan
+    from lockon.planning.plan import Plan, check_models
     from lockon.tracking.tracker import MultiTracker
     from lockon.tracks.given import Given, read_given
 
     live = is_live(source)
     given = [Given(Box.parse(text)) for text in box or ()]
     given += [Given(point=_point(text)) for text in point or ()]
+    given += [Given(corners=text) for text in corners or ()]
     given += read_given(boxes) if boxes else []
+    check_models(given)
     if not given:
         studio = "" if live else f", or draw one: lockon studio {shlex.quote(source)}"
         raise LockonError(f"give a box with --box X,Y,W,H or a point with --point X,Y{studio}")
@@ -127,9 +136,14 @@ def track(
         channel_attention=channel_attention,
         masks=not boxes_only,
     )
-    if masks and not any(tracker.family(entry.model).outlines for entry in given):
+    outlined = [
+        not entry.corners and tracker.family(entry.model).outlines
+        for entry in given
+        if masks and not entry.absent
+    ]
+    if masks and not any(outlined):
         raise LockonError(f"--masks needs a model that outlines, such as steady; {model} does not")
-    if masks and not all(tracker.family(entry.model).outlines for entry in given):
+    if masks and not all(outlined):
         say("the masks leave out the targets whose model does not outline")
     output = output or Path("track.csv" if live else f"{Path(source).resolve().stem}.csv")
     file = None if str(output) == "-" else output

@@ -59,7 +59,7 @@ def export_text(material: Material, format: Format) -> str:
     """Give an export that is one text file. That of coco is its annotations."""
     match format:
         case "csv" | "json" | "jsonl":
-            return track_text(material.track, format, material.extras)
+            return track_text(material.glimpsed(), format, material.extras)
         case "mot":
             return annotations.mot(material.track)
         case "cvat":

@@ -69,7 +69,13 @@ def convert(
             if footage and (copy or material.recording is None):
                 recording = stack.enter_context(open_recording(footage, fps))
                 inputs += source_files(recording)
-                rows = fitted(material.track, recording, copy)
+                rows = material.glimpsed()
+                if copy and not (rows.footage and rows.footage.glimpses):
+                    notes.append(
+                        f"{name} has no glimpses of its footage: check that {video} begins on the "
+                        "same frame"
+                    )
+                rows = fitted(rows, recording, copy)
                 material = replace(material, track=rows, recording=recording)
             material = replace(material, track=at_rate(material.track, fps))
         rows = material.track.without_outlines() if boxes_only else material.track

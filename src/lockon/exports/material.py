@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from lockon.core.errors import LockonError
 from lockon.exports.look import Look
+from lockon.jobs.glimpses import glimpsed
 from lockon.media.overlap import ahead
 from lockon.media.source import Frame, Recording
 from lockon.tracks.file import Extras
@@ -34,6 +35,12 @@ class Material:
         if self.recording is None:
             raise LockonError("this format needs the video that was tracked: name it with --video")
         return self.recording
+
+    def glimpsed(self) -> Track:
+        """Give the track with glimpses of its footage, if that is at hand."""
+        if self.recording is None or self.track.footage is None:
+            return self.track
+        return replace(self.track, footage=glimpsed(self.track.footage, self.recording))
 
     def frames(self, whole: bool = False) -> Iterator[tuple[Frame, list[Row]]]:
         """Read the frames from the track's first row to its last, or the ``whole`` video."""

@@ -8,6 +8,7 @@ from collections import Counter, namedtuple
 from collections.abc import Generator, Iterable
 from contextlib import closing
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 import msgspec
@@ -15,6 +16,7 @@ import msgspec
 from lockon.core.errors import DamagedVideoError, LockonError
 from lockon.core.files import check_outputs, claim, clear_leftovers, replacing
 from lockon.jobs import fingerprints
+from lockon.jobs.glimpses import glimpsed
 from lockon.jobs.matching import footage_of
 from lockon.jobs.models import loaded_model
 from lockon.jobs.receipts import Receipt
@@ -23,7 +25,7 @@ from lockon.media.folder import list_images
 from lockon.media.live import is_live, redact
 from lockon.media.opening import open_recording
 from lockon.media.playlists import files_read
-from lockon.planning.plan import Plan
+from lockon.planning.plan import Plan, check_models
 from lockon.tracking.tracker import MultiTracker
 from lockon.tracks.file import track_writer
 from lockon.tracks.given import Given, given_in, read_box_table
@@ -61,6 +63,7 @@ def read_clips(table: Path, model: str = "swift", fps: float | None = None) -> l
                 f"{line.where}: the source should be a file or a folder, not {redact(source)!r}"
             )
         boxes.setdefault((table.parent / source).resolve(), []).append(given_in(line))
+    check_models(chain.from_iterable(boxes.values()))
     stems = Counter(path.stem.lower() for path in boxes)
     model = str(Path(model).resolve()) if Path(model).is_dir() else model
     home, clips = table.parent.resolve(), []
@@ -83,7 +86,7 @@ def _track_clip(clip: Clip) -> tuple[str, str | None, str | None]:
     with open_recording(clip.source, clip.fps) as recording:
         plan, tracker = Plan(recording, clip.given), MultiTracker(loaded_model(clip.model))
         try:
-            with track_writer(text, "csv", footage_of(recording)) as write:
+            with track_writer(text, "csv", glimpsed(footage_of(recording), recording)) as write:
                 for _, rows in plan.run(tracker):
                     write(rows)
                     rows_written += len(rows)

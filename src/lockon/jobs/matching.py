@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from lockon.core.errors import LockonError
 from lockon.core.geometry import Size, overlaps
 from lockon.jobs import fingerprints
+from lockon.jobs.glimpses import check_copy
 from lockon.media.folder import ImageFolder
 from lockon.media.opening import check_rate, source_files
 from lockon.media.source import DEFAULT_FPS, Recording, Source
@@ -49,6 +50,8 @@ def fitted(track: Track, recording: Recording, copy: bool = False) -> Track:
         track = track.resized(known.size, here.size)
     if len(track):
         _check_extent(track, recording)
+        if known and known.glimpses and known.digest != here.digest:
+            check_copy(known.glimpses, recording)
         # A live source has its own clock, and a folder has whatever rate it is given.
         unvouched = known is None and not copy
         copied = known is not None and known.digest not in ("", here.digest)

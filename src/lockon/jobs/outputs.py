@@ -14,6 +14,7 @@ from PIL import Image
 
 from lockon.core.errors import LockonError
 from lockon.core.files import Output, cannot_write, claim, free_name, new_folder, replacing
+from lockon.jobs.glimpses import glimpsed
 from lockon.jobs.matching import footage_of
 from lockon.media.drawing import Overlay, draw_heat, draw_inset
 from lockon.media.source import Frame, Recording
@@ -129,6 +130,8 @@ def _standard_output() -> Iterator[TextIO]:
 def _track_writer(plan: Plan, path: Path | None) -> Iterator[AddFrame]:
     form, footage = form_of(path) if path else "jsonl", footage_of(plan.source)
     live = not isinstance(plan.source, Recording)
+    if path and isinstance(plan.source, Recording):
+        footage = glimpsed(footage, plan.source)
     with ExitStack() as stack:
 
         @cache
@@ -206,7 +209,7 @@ def record(
             for frame, rows in frames:
                 summary.frames += 1
                 summary.rows += len(rows)
-                summary.lost += sum(not row.found for row in rows)
+                summary.lost += sum(row.status == "lost" for row in rows)
                 for writer in writers:
                     writer.add(frame, rows)
                 if failure := writers[0].failure:

@@ -44,7 +44,10 @@ class Overlay:
                 _draw_outline(image, row.outline, colour, line)
             trail.append(box.centre)
             pen.line(list(trail), colour, thin_line, joint="curve")
-            pen.rectangle(box.corners, outline=colour, width=thin_line if row.outline else line)
+            if row.corners:
+                pen.line(row.corners + row.corners[:4], colour, line, joint="curve")
+            else:
+                pen.rectangle(box.corners, outline=colour, width=thin_line if row.outline else line)
             corner = max(0, box.x), max(0, box.y - text_size - 2 * line)
             draw_text(pen, corner, f"{row.id}  {row.score:.2f}", colour, text_size)
         return image

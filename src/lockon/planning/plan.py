@@ -2,20 +2,21 @@
 
 import sys
 import weakref
-from collections.abc import Generator, Iterable
+from collections.abc import Callable, Collection, Generator, Iterable
 from contextlib import closing
-from itertools import count
+from itertools import chain, count, islice
 from pathlib import Path
 from typing import Any
 
 from numpy.typing import ArrayLike
 
-from lockon.core.errors import LockonError
+from lockon.core.errors import LockonError, blamed
 from lockon.core.prompt import Prompt
 from lockon.media.opening import Moment, frame_number, open_source
 from lockon.media.source import Recording, Source
-from lockon.planning.schedule import Schedule
-from lockon.planning.spans import spans_of
+from lockon.planning.schedule import Rows, Schedule
+from lockon.planning.spans import absences_of, spans_of
+from lockon.runtime.model import locate
 from lockon.tracking.tracker import MAX_TARGETS, MultiTracker
 from lockon.tracks.given import Given
 from lockon.tracks.table import Row
@@ -37,25 +38,19 @@ class Plan(Schedule):
     ) -> None:
         first = frame_number(start, source)
         last = _ENDLESS if end is None else frame_number(end, source, last=True)
-        self.targets, models = _by_target(list(given), first, source)
-        frames = [frame for marks in self.targets.values() for frame in marks]
-        if min(frames) < first:
+        self.targets, models = _by_target(list(given), first, last, source)
+        if not isinstance(source, Recording) and (
+            backward or any(len(marks) > 1 for marks in self.targets.values())
+        ):
             raise LockonError(
-                f"a box is given for frame {min(frames)}, before the start at frame {first}"
+                "a live source cannot be tracked backwards or marked absent: give one box for "
+                "each target"
             )
-        if max(frames) > last:
-            raise LockonError(
-                f"a box is given for frame {max(frames)}, after the end at frame {last}"
-            )
-        if isinstance(source, Recording):
-            if max(frames) and max(frames) >= len(source):
-                raise LockonError(
-                    f"{source.name} has no frame {max(frames)}: its last is {len(source) - 1}"
-                )
-        elif backward or len(frames) > len(self.targets):
-            raise LockonError(
-                "a live source cannot be tracked backwards: give one box for each target"
-            )
+        self._absences = [
+            (id, range(max(frame, 0 if backward else first), following))
+            for id, marks in self.targets.items()
+            for frame, following in absences_of(marks, last)
+        ]
         spans = [
             span
             for id, marks in self.targets.items()
@@ -63,33 +58,117 @@ class Plan(Schedule):
         ]
         super().__init__(source, spans, in_order=True)
 
+    def run(
+        self,
+        tracker: MultiTracker,
+        advance: Callable[[], None] = lambda: None,
+        evidence: bool = False,
+        pictures: bool = False,
+    ) -> Rows:
+        """Do as a schedule does, and add a row for each frame in which a target is absent."""
+        with closing(super().run(tracker, advance, evidence, pictures)) as tracked:
+            if not self._absences:
+                yield from tracked
+                return
+            first, last = self._forward_range()
+            before = range(min(frames.start for _, frames in self._absences), first)
+            after = range(last + 1, max(frames.stop for _, frames in self._absences))
+            order = {id: place for place, id in enumerate(self.targets)}
+            for frame, rows in chain(
+                self._idle(before, pictures), tracked, self._idle(after, pictures)
+            ):
+                absent = [
+                    Row(frame.index, frame.time, id, None, 0.0, "absent")
+                    for id, frames in self._absences
+                    if frame.index in frames
+                ]
+                yield frame, sorted(rows + absent, key=lambda row: order[row.id])
+
+    def _idle(self, numbers: range, pictures: bool) -> Rows:
+        """Give the frames of the recording, among ``numbers``, in which nothing is tracked."""
+        assert isinstance(self.source, Recording)
+        self.evidence, numbers = [], range(numbers.start, min(numbers.stop, len(self.source)))
+        if not pictures:
+            yield from ((frame, []) for frame, *_ in self._without_pictures(numbers, lambda: None))
+        elif numbers:
+            with closing(self.source.frames(numbers.start)) as frames:
+                yield from ((frame, []) for frame in islice(frames, len(numbers)))
+
+
+def check_models(given: Iterable[Given]) -> None:
+    """Refuse a table whose column ``model`` holds something else, such as the models of cars."""
+    for entry in given:
+        if entry.model and entry.origin:
+            try:
+                locate(entry.model)
+            except LockonError as error:
+                raise LockonError(
+                    f"{entry.origin}: the column model names a tracker's model, so rename it if it "
+                    f"holds something else: {error}"
+                ) from None
+
+
+def _frame_of(entry: Given, first: int, last: int, source: Source) -> int:
+    """Give the number of the frame that a mark is on. A box must be on one that is tracked."""
+    frame = first if entry.frame is None else frame_number(entry.frame, source)
+    if entry.absent:
+        return frame
+    if isinstance(source, Recording) and frame and frame >= len(source):
+        if isinstance(entry.frame, str) and not entry.frame.strip().isdecimal():
+            raise LockonError(
+                f"time is {entry.frame}, but counts from the first frame of {source.name}, whose "
+                f"last is at {source.times[-1]:g} s. Rename a column that holds the time of day"
+            )
+        raise LockonError(f"{source.name} has no frame {frame}: its last is {len(source) - 1}")
+    if frame < first:
+        raise LockonError(f"a box is given for frame {frame}, before the start at frame {first}")
+    if frame > last:
+        raise LockonError(f"a box is given for frame {frame}, after the end at frame {last}")
+    return frame
+
 
 def _by_target(
-    given: list[Given], start: int, source: Source
-) -> tuple[dict[str, dict[int, Prompt]], dict[str, str | Path]]:
-    """Sort what was given into each target's prompts by frame, and the models that targets name."""
-    if not given:
-        raise LockonError("there is no box to follow")
-    named = {str(entry.id) for entry in given}
+    given: list[Given], first: int, last: int, source: Source
+) -> tuple[dict[str, dict[int, Prompt | None]], dict[str, str | Path]]:
+    """Sort what was given into each target's marks by frame, and the models that targets name."""
+    check_models(given)
+    named = {str(entry.id) for entry in given if not entry.absent}
     free = (str(number) for number in count(1) if str(number) not in named)
-    targets: dict[str, dict[int, Prompt]] = {}
+    targets: dict[str, dict[int, Prompt | None]] = {}
     models: dict[str, str | Path] = {}
-    for entry in given:
-        id = next(free) if entry.id is None else str(entry.id)
-        frame = start if entry.frame is None else frame_number(entry.frame, source)
+    for entry in sorted(given, key=lambda entry: entry.absent):
         if entry.size not in (None, source.size):
             raise LockonError(
                 f"the boxes are from a track of other footage than {source.name}, of another size: "
                 "scale them first with lockon convert --to csv --video FILE --copy"
             )
-        prompt = entry.prompt.inside(source.size)
-        if targets.setdefault(id, {}).setdefault(frame, prompt) != prompt:
-            raise LockonError(f"target {id} is given two boxes for frame {frame}")
+        with blamed(entry.origin):
+            if entry.absent:
+                id = _absentee(entry, targets)
+            else:
+                id = next(free) if entry.id is None else str(entry.id)
+            frame = _frame_of(entry, first, last, source)
+            prompt = entry.prompt and entry.prompt.inside(source.size)
+            if frame <= last and targets.setdefault(id, {}).setdefault(frame, prompt) != prompt:
+                both = "two boxes" if prompt else "a box and an absence"
+                raise LockonError(f"target {id} is given {both} for frame {frame}")
         if entry.model and models.setdefault(id, entry.model) != entry.model:
             raise LockonError(f"target {id} is given two models: {models[id]} and {entry.model}")
         if len(targets) > MAX_TARGETS:
             raise LockonError(f"the limit is {MAX_TARGETS} targets")
+    if not targets:
+        raise LockonError("there is no box to follow")
     return targets, models
+
+
+def _absentee(entry: Given, targets: Collection[str]) -> str:
+    """Name the target that is absent. An absence needs no id where there is only one."""
+    if entry.id is None and len(targets) == 1:
+        return next(iter(targets))
+    if entry.id is None or str(entry.id) not in targets:
+        names = ", ".join(targets) or "none has"
+        raise LockonError(f"an absence needs the id of a target that has a box: {names}")
+    return str(entry.id)
 
 
 def track(
@@ -98,6 +177,7 @@ def track(
     *,
     point: ArrayLike | None = None,
     mask: ArrayLike | None = None,
+    corners: ArrayLike | None = None,
     boxes: Iterable[Given] = (),
     start: Moment = 0,
     end: Moment | None = None,
@@ -110,13 +190,13 @@ def track(
     >>> for result in track("clip.mp4", box=(198, 214, 34, 81)):
     ...     print(result.frame, result.time, result.box, result.score, result.found)
 
-    A ``point`` or a ``mask`` may stand for the box, as in ``Tracker.init``. ``boxes`` gives further
-    targets, or further boxes of one. ``backward`` also follows each target from its first box back
-    to frame 0. ``settings`` are the arguments of ``Tracker``.
+    A ``point``, a ``mask`` or a plane's ``corners`` may stand for the box, as in ``Tracker.init``.
+    ``boxes`` gives further targets, or further marks of one. ``backward`` also follows each target
+    from its first box back to frame 0. ``settings`` are the arguments of ``Tracker``.
     """
     given = list(boxes)
-    if any(prompt is not None for prompt in (box, point, mask)):
-        given.insert(0, Given(box, point=point, mask=mask))
+    if any(prompt is not None for prompt in (box, point, mask, corners)):
+        given.insert(0, Given(box, point=point, mask=mask, corners=corners))
     tracker = MultiTracker(**settings)
     footage = open_source(source, fps)
     try:

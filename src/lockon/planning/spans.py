@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import groupby, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -57,6 +57,13 @@ class Span:
         if self.after is None or last > self.last:
             return None
         return Pass(self.id, self.after, last, self.model)
+
+
+def absences_of(marks: Marks, last: int) -> list[tuple[int, int]]:
+    """Give the first frame of each absence, and the first frame after it."""
+    runs = groupby(sorted(marks), lambda frame: marks[frame] is None)
+    firsts = [*(next(frames) for _, frames in runs), last + 1]
+    return [(first, end) for first, end in pairwise(firsts) if marks[first] is None]
 
 
 def spans_of(

@@ -7,6 +7,7 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, TextIO, cast, get_args
 
@@ -15,7 +16,7 @@ from lockon.core.files import is_stream, write_text
 from lockon.core.geometry import Box
 from lockon.core.mask import Mask
 from lockon.core.text import read_text
-from lockon.tracks.footage import Footage
+from lockon.tracks.footage import Footage, Glimpses
 from lockon.tracks.packed import (
     BOX_DIGITS,
     CORNER_DIGITS,
@@ -28,7 +29,7 @@ from lockon.tracks.table import Reason, Row, Status
 from lockon.tracks.track import Track
 
 COLUMNS = "frame", "time", "id", "x", "y", "w", "h", "score", "status"
-LAST_COLUMNS = "footage", "candidates", "outline", "reason", "corners"
+LAST_COLUMNS = "footage", "candidates", "outline", "reason", "corners", "glimpses"
 Form = Literal["csv", "json", "jsonl"]
 Extras = Mapping[str, Sequence[Any]]
 """Further columns by name, with a value or None for each row."""
@@ -119,20 +120,28 @@ def track_writer(
     header, count = (*COLUMNS, *extras, *LAST_COLUMNS), 0
     table = csv.writer(file, lineterminator="\n")
     footage_text = str(footage) if footage else None
+    # The glimpses are long, so they go on the last row alone, which is held back for them.
+    glimpses = footage and footage.glimpses
+    held: list[Row] = []
+
+    def put(row: Row, **more: str) -> None:
+        nonlocal count
+        fields = record(row, footage_text) | more
+        for name, values in extras.items():
+            fields[name] = sheet_cell(values[count]) if form == "csv" else values[count]
+        if form == "csv":
+            table.writerow(_cells(fields, header))
+        elif form == "jsonl":
+            file.write(json.dumps(fields) + "\n")
+        else:
+            file.write((",\n" if count else "\n") + json.dumps(fields))
+        count += 1
 
     def write(rows: Iterable[Row]) -> None:
-        nonlocal count
         for row in rows:
-            fields = record(row, footage_text)
-            for name, values in extras.items():
-                fields[name] = sheet_cell(values[count]) if form == "csv" else values[count]
-            if form == "csv":
-                table.writerow(_cells(fields, header))
-            elif form == "jsonl":
-                file.write(json.dumps(fields) + "\n")
-            else:
-                file.write((",\n" if count else "\n") + json.dumps(fields))
-            count += 1
+            held.append(row)
+            if len(held) > 1 or not glimpses:
+                put(held.pop(0))
 
     if form == "csv":
         table.writerow(map(sheet_cell, header))
@@ -141,6 +150,8 @@ def track_writer(
     try:
         yield write
     finally:
+        for row in held:
+            put(row, glimpses=str(glimpses))
         if form == "json":
             file.write("\n]\n")
 
@@ -221,7 +232,7 @@ def _row(line: Record) -> Row:
 def read_track(path: str | Path) -> Track:
     """Read a track file: CSV as lockon or a spreadsheet saved it, JSON, or JSON Lines."""
     rows: dict[tuple[int, str], Row] = {}
-    footage, footage_text = None, ""
+    footage, footage_text, glimpses = None, "", None
     for line in read_records(Path(path), COLUMNS, {"width": "w", "height": "h"}):
         row = _row(line)
         earlier = rows.setdefault((row.frame, row.id), row)
@@ -234,6 +245,9 @@ def read_track(path: str | Path) -> Track:
                 raise LockonError(f"{line.where} is of other footage than the rows above it")
             with line.blamed():
                 footage, footage_text = Footage.parse(text), text
+        if text := line.text("glimpses"):
+            with line.blamed():
+                glimpses = Glimpses.parse(text)
     if not rows:
         raise LockonError(f"{path} has no rows")
-    return Track.of(rows.values(), footage)
+    return Track.of(rows.values(), footage and replace(footage, glimpses=glimpses))

@@ -1,13 +1,39 @@
 """What a track remembers of the footage that it was made on."""
 
+import base64
+import math
 import re
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 
 from lockon.core.errors import LockonError
 from lockon.core.geometry import Size
 
-DIGEST_LENGTH = 12
+DIGEST_LENGTH, GLIMPSE_SIZE = 12, (16, 16)
 _TEXT = re.compile(r"([1-9]\d{0,5})x([1-9]\d{0,5})(?:-([0-9a-f]+))?(?:-rate-(guessed|given))?")
+
+
+@dataclass(frozen=True)
+class Glimpses:
+    """The number of frames, and a few of them in grey, each with its number."""
+
+    length: int
+    pictures: tuple[tuple[int, bytes], ...]
+
+    @classmethod
+    def parse(cls, text: str) -> "Glimpses":
+        with suppress(ValueError):
+            length, *rest = text.split()
+            pictures = tuple(
+                zip(map(int, rest[::2]), map(base64.b64decode, rest[1::2]), strict=True)
+            )
+            if all(n >= 0 and len(pixels) == math.prod(GLIMPSE_SIZE) for n, pixels in pictures):
+                return cls(int(length), pictures)
+        raise LockonError("glimpses is damaged; empty that cell")
+
+    def __str__(self) -> str:
+        pictures = (f"{n} {base64.b64encode(pixels).decode()}" for n, pixels in self.pictures)
+        return " ".join([str(self.length), *pictures])
 
 
 @dataclass(frozen=True)
@@ -19,6 +45,7 @@ class Footage:
     """Whether it has no times of its own and was given no rate, so that times mean nothing."""
     rate_given: bool = False
     """Whether it is images whose rate the user gave, which may be the same as the guess."""
+    glimpses: Glimpses | None = field(default=None, compare=False, repr=False)
 
     @classmethod
     def parse(cls, text: str) -> "Footage":

@@ -26,6 +26,7 @@ _NAMES = {
 }
 _SYNONYMS = {synonym: name for name, synonyms in _NAMES.items() for synonym in synonyms.split()}
 _UNDERSTOOD = {*_NAMES, *COLUMNS, *LAST_COLUMNS, "source", "model"}
+_TRACKERS = "tracked", "lost"
 _HARMLESS = re.compile(r"|unnamed.*|conf.*|area|class.*|categor.*|notes?|comments?")
 """Columns that say neither when a box is nor whose. The first two are data frames' indexes."""
 _NUMBER_OR_TIME = re.compile(r"[\d.,:]*\d\s*m?s?|.*\d\.(jpe?g|png|tiff?|bmp)", re.IGNORECASE)
@@ -33,10 +34,11 @@ _NUMBER_OR_TIME = re.compile(r"[\d.,:]*\d\s*m?s?|.*\d\.(jpe?g|png|tiff?|bmp)", r
 
 @dataclass(frozen=True)
 class Given:
-    """A target on one frame, shown by a box, by a point on it or by a mask.
+    """A target on one frame, shown by a box, a point on it, a mask or a plane's corners.
 
     >>> Given((198, 214, 34, 81), frame=120, id="keeper")
     >>> Given(point=(215, 250), frame="4.8s")
+    >>> Given(frame=300, id="keeper", absent=True)
     """
 
     box: Iterable[float] | None = field(default=None, compare=False)
@@ -46,16 +48,24 @@ class Given:
     """Those with one id are one target. One without is a target of its own."""
     point: ArrayLike | None = field(default=None, compare=False, kw_only=True)
     mask: ArrayLike | None = field(default=None, compare=False, repr=False, kw_only=True)
+    corners: ArrayLike | None = field(default=None, compare=False, kw_only=True)
+    absent: bool = field(default=False, kw_only=True)
+    """The target is not in the picture, from this frame until its next box."""
     model: str | Path | None = field(default=None, kw_only=True)
     """The model for this target, if it is not the run's."""
     size: Size | None = field(default=None, kw_only=True, repr=False)
     """The size of the picture that it was drawn on, if that is known."""
-    prompt: Prompt = field(init=False, repr=False)
+    origin: str = field(default="", compare=False, kw_only=True, repr=False)
+    """The line of a table that it was read from, for messages."""
+    prompt: Prompt | None = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
-        prompt = Prompt.of(self.box, self.point, self.mask)
+        shown = self.box, self.point, self.mask, self.corners
+        if self.absent and any(way is not None for way in shown):
+            raise LockonError("an absent target has no box, point, mask or corners")
+        prompt = None if self.absent else Prompt.of(*shown)
         object.__setattr__(self, "prompt", prompt)
-        object.__setattr__(self, "box", prompt.box)
+        object.__setattr__(self, "box", prompt and prompt.box)
         frame: object = self.frame
         if frame is not None and not isinstance(frame, str):
             if not isinstance(frame, numbers.Real) or frame < 0 or not float(frame).is_integer():
@@ -77,20 +87,53 @@ def given_in(line: Record) -> Given:
     if line.text("status") and line.text("footage"):  # a row of a track file
         with line.blamed():
             size = Footage.parse(line.text("footage")).size
-    return Given(line.box(), frame, line.id() or None, model=line.text("model") or None, size=size)
+    absent = line.text("status").lower() == "absent"
+    corners = None if absent else line.corners()
+    box = None if absent or corners else line.box()
+    with line.blamed():
+        return Given(
+            box,
+            frame,
+            line.id() or None,
+            corners=corners,
+            absent=absent,
+            model=line.text("model") or None,
+            size=size,
+            origin=line.where,
+        )
 
 
 def read_box_table(path: Path, columns: tuple[str, ...] = ()) -> list[Record]:
-    """Read a table with x, y, w, h and ``columns``. Of a track file, take the given rows."""
-    lines = [
-        line
-        for line in read_records(path, (*columns, *"xywh"), _SYNONYMS)
-        if line.text("status").lower() not in ("tracked", "lost", "absent")
-    ]
+    """Read a table with ``columns``, and boxes or corners. Of a track file, take the marks."""
+    try:
+        lines = list(read_records(path, (*columns, *"xywh"), _SYNONYMS))
+    except LockonError as for_boxes:
+        try:
+            lines = list(read_records(path, (*columns, "corners"), _SYNONYMS))
+        except LockonError:
+            raise for_boxes from None
+    lines = _marks(lines)
     if not lines:
         raise LockonError(f"{path} has no boxes")
     _refuse_unknown_columns(path, lines)
     return lines
+
+
+def _marks(lines: Sequence[Record]) -> list[Record]:
+    """Leave out the tracker's rows, and any absence that one of them ends.
+
+    An absence lasts until the next box, so such a one would go on over the target's return.
+    """
+    if not any(line.text("status").lower() in _TRACKERS for line in lines):
+        return list(lines)
+    kept, returns = set(), {}
+    for line in sorted(lines, key=lambda line: line.frame() if line.text("frame") else 0)[::-1]:
+        status, target = line.text("status").lower(), (line.text("source"), line.id())
+        if status != "absent":
+            returns[target] = status in _TRACKERS
+        if not returns.get(target):
+            kept.add(line.where)
+    return [line for line in lines if line.where in kept]
 
 
 def _refuse_unknown_columns(path: Path, lines: Sequence[Record]) -> None:

@@ -5,12 +5,12 @@ import io
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from lockon.core.errors import LockonError
+from lockon.core.errors import LockonError, blamed
 from lockon.core.geometry import Box
 from lockon.core.text import read_text
 
@@ -129,13 +129,8 @@ class Record(NamedTuple):
                 return numbers
         raise LockonError(f"{self.where}: corners should be eight numbers, not {text[:80]!r}")
 
-    @contextmanager
-    def blamed(self) -> Iterator[None]:
-        """Put this row's place before any error that the block raises."""
-        try:
-            yield
-        except LockonError as error:
-            raise LockonError(f"{self.where}: {error}") from None
+    def blamed(self) -> AbstractContextManager[None]:
+        return blamed(self.where)
 
 
 def column_names(cells: Sequence[str], synonyms: Mapping[str, str]) -> list[str]:
