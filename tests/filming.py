@@ -8,6 +8,7 @@ import numpy as np
 from footage import real_clip, write
 from PIL import Image
 from scipy.spatial.transform import Rotation
+from scipy.special import ndtr
 
 from lockon import Box, Row
 from lockon.motion.homography import project, similarity
@@ -51,12 +52,43 @@ class Film:
     seed: int = 0
     uneven: bool = False
     """Whether the frames come at uneven times."""
+    fault: str = ""
+    """What the frames suffered before they were stamped evenly: repeated, stalled or dropped."""
+    ruler: bool = False
+    """Whether a rule lies at the target's depth. The ground is further away."""
 
     @cached_property
     def times(self):
         count = round(self.seconds * self.fps)
         slips = np.random.default_rng(self.seed).uniform(0, 0.4 * self.uneven, count)
         return np.round((np.arange(count) + slips - slips[0]) / self.fps, 3)
+
+    @cached_property
+    def moments(self):
+        """When each frame's picture was captured."""
+        rng, numbers = np.random.default_rng(self.seed), np.arange(len(self.times))
+        if self.fault == "repeated":  # by a change from a lower rate
+            rate = rng.choice([rate for rate in (20, 24, 25, 30, 50) if 0.4 < rate / self.fps < 1])
+            return np.floor(numbers * rate / self.fps + rng.random()) / rate
+        if self.fault == "stalled":
+            for start in rng.integers(3, len(numbers) // 2 - 6), rng.integers(-12, -8):
+                numbers[start : start + rng.integers(2, 6)] = numbers[start]
+            return numbers / self.fps
+        if self.fault == "dropped":
+            numbers += np.isin(numbers, rng.choice(numbers[1:], 3, replace=False)).cumsum()
+            return numbers / self.fps
+        return self.times
+
+    @cached_property
+    def _walk(self):
+        """A random walk of 0.7 px a frame in each axis, in ten steps to a frame."""
+        steps = np.random.default_rng(self.seed).normal(0, 0.7, (10 * len(self.times) + 20, 2))
+        return (np.arange(len(steps)) - 10) / (10 * self.fps), steps.cumsum(0) / np.sqrt(10)
+
+    @property
+    def rule(self):
+        """The ends of the rule in the first frame."""
+        return np.array([(0.45, 0.92), (0.75, 0.92)]) * self.size
 
     @property
     def pixels_per_metre(self):
@@ -76,18 +108,32 @@ class Film:
             y = 0.8 + 2.4 * after**2 - np.where(after > 0, 1.8, -2.3) * after
         elif self.path == "exit":
             x, y = 0.6 + 0.45 * share, 0.5 + 0 * share
+        elif self.path == "darts":
+            first, second = (ndtr((share - at) * self.seconds / 0.1) for at in (0.3, 0.7))
+            x, y = 0.3 + 0.14 * first + 0.03 * second, 0.4 + 0.1 * second
+        elif self.path == "walk":
+            when, where = self._walk
+            x, y = (0.5 + np.interp(times, when, where[:, n]) / self.size[n] for n in (0, 1))
         return np.stack([x, y], -1) * self.size
 
     def velocity(self, times):
+        if self.path == "walk":  # which has none but that of its steps
+            steps = np.diff(self.position(times), axis=0) / np.diff(times)[:, None]
+            return np.r_[steps, steps[-1:]]
         return (self.position(times + 1e-6) - self.position(times - 1e-6)) / 2e-6
 
-    def view(self, time):
-        """The map from the first frame's pixels to those at this time: the camera turns."""
+    def view(self, time, nearness=1.0):
+        """The map from the first frame's pixels to those at this time. The camera turns, or
+        travels, and then shifts things by their nearness, which is 1 for the target."""
+        travel = -0.3 * self.size[0] * nearness * time / self.seconds
+        if self.camera == "travelling":
+            return similarity((travel, 0))
         rates = np.random.default_rng(self.seed).uniform(2, 9, (2, 3))
         turn = 0.012 * np.sin(rates * time).sum(0) * (self.camera != "fixed")
         turn[1] -= 0.3 * time / self.seconds * (self.camera == "panning")
         lens = similarity(np.divide(self.size, 2), self.size[0])
-        return lens @ Rotation.from_rotvec(turn).as_matrix() @ np.linalg.inv(lens)
+        turned = lens @ Rotation.from_rotvec(turn).as_matrix() @ np.linalg.inv(lens)
+        return turned @ similarity((travel * (self.camera == "carried"), 0))
 
     def box(self, time):
         centre = project(self.view(time), self.position(time))
@@ -120,7 +166,9 @@ class Film:
     def frame(self, time):
         width, height = self.size
         ground = scenery(self.ground, self.seed, (int(2.6 * width), int(2.2 * height)))
-        to_ground = similarity((0.2 * width, 0.35 * height), 1.5) @ np.linalg.inv(self.view(time))
+        to_ground = similarity((0.2 * width, 0.35 * height), 1.5) @ np.linalg.inv(
+            self.view(time, 0.3 + 0.1 * (self.seed % 5))
+        )
         coefficients = (to_ground / to_ground[2, 2]).ravel()[:8]
         pixels = np.array(
             ground.transform(
@@ -128,6 +176,11 @@ class Film:
             ),
             np.float32,
         )
+        if self.ruler:
+            grid = np.moveaxis(np.mgrid[:height, :width][::-1], 0, -1) + 0.5
+            apart = abs(project(np.linalg.inv(self.view(time)), grid) - self.rule.mean(0))
+            cover = np.clip((0.15 * width + 0.5, 4.5) - apart, 0, 1).prod(2)[..., None]
+            pixels += cover * ((240, 230, 40) - pixels)
         moments = time + np.linspace(-0.45, 0.45, 10) * self.exposure / self.fps
         moments = moments if self.exposure else [time]
         centres = np.array([self.box(moment).centre for moment in moments])
@@ -148,7 +201,10 @@ class Film:
     def write(self, path, retouch=lambda number, pixels: pixels):
         rng = np.random.default_rng(self.seed)
         frames = []
-        for number, time in enumerate(self.times):
+        for number, time in enumerate(self.moments):
+            if number and time == self.moments[number - 1]:
+                frames.append(frames[-1])
+                continue
             pixels = retouch(number, self.frame(time))
             pixels += self.noise * rng.standard_normal((*pixels.shape[:2], 1), np.float32) + 0.5
             frames.append(pixels.clip(0, 255).astype(np.uint8))
@@ -161,7 +217,9 @@ class Film:
         rows = [Row(0, 0.0, "1", self.box(0), 1.0, "given")]
         for number, time in enumerate(self.times[1:], 1):
             box = (
-                self.box(time).moved(*rng.normal(0, wobble, 2)).intersection(Box(0, 0, *self.size))
+                self.box(self.moments[number])
+                .moved(*rng.normal(0, wobble, 2))
+                .intersection(Box(0, 0, *self.size))
             )
             rows.append(Row(number, float(time), "1", box, 0.9, "tracked" if box else "lost"))
         return Track.of(rows)

@@ -20,7 +20,7 @@ from lockon.tracks.file import write_track
 from lockon.tracks.footage import Footage
 from lockon.tracks.track import Track
 
-HEADER = "frame,time,id,x_m,y_m,vx_m_s,vy_m_s,speed_m_s,ax_m_s2,ay_m_s2,heading_deg,distance_m,zone,status"  # noqa: E501
+HEADER = "frame,time,id,x_m,y_m,vx_m_s,vy_m_s,speed_m_s,ax_m_s2,ay_m_s2,heading_deg,distance_m,zone,status,note"  # noqa: E501
 SLANT = np.array([[300, -60, 100], [10, -120, 320], [0.02, 0.4, 1]])
 """From metres on a floor to pixels."""
 
@@ -72,15 +72,15 @@ def test_origin_and_axes(options, end):
     assert (motion["x"][-1], motion["y"][-1]) == pytest.approx(end, abs=1e-3)
 
 
-@pytest.mark.parametrize("y_up", [False, True])
-def test_a_plane_seen_at_an_angle_gives_its_own_metres(y_up):
+@pytest.mark.parametrize(("y_up", "sign"), [(None, 1), (True, 1), (False, -1)])
+def test_a_plane_seen_at_an_angle_gives_its_own_metres_unless_y_is_turned_over(y_up, sign):
     corners = np.array([(0, 0), (1.2, 0), (1.2, 0.8), (0, 0.8), (0.5, 0.3)])
     points = np.c_[project(SLANT, corners), corners]
     lines = [";".join(f"{value:.4f}".replace(".", ",") for value in point) for point in points]
     Path("p.csv").write_text("\n".join(["Floor", "X (px);Y (px);X (m);Y (m)", *lines]))
     path = np.arange(40)[:, None] / 30 * (0.6, 0.45)
     motion = measure(rows_of(project(SLANT, path)), plane="p.csv", y_up=y_up)
-    assert np.c_[motion["x"], motion["y"]] == pytest.approx(path, abs=1e-4)
+    assert np.c_[motion["x"], motion["y"]] == pytest.approx(path * (1, sign), abs=1e-4)
     assert motion["speed"] == pytest.approx(0.75, rel=1e-3)
 
 
@@ -92,7 +92,54 @@ def test_zones_of_each_shape_give_names_times_and_entries():
     motion = measure("t.csv", zones="z.csv")
     assert motion["zone"][[0, 5, 19, 25, 60]].tolist() == ["", "box", "box|ring", "ring", "=wedge"]
     assert motion.summary()["1"]["zones"]["box"] == {"seconds": pytest.approx(0.5), "entries": 1}
-    assert motion.csv_text().splitlines()[-1].endswith(",'=wedge,tracked")
+    assert motion.csv_text().splitlines()[-1].endswith(",'=wedge,tracked,")
+
+
+@pytest.mark.parametrize("between", [["nest,0,0", "nest,9,0", "nest,0,9"], ["arm,105,190"]])
+def test_two_polygons_of_one_name_are_two_areas(between):
+    def square(left):
+        return [f"arm,{left + x},{190 + y}" for x, y in ((0, 0), (20, 0), (20, 20), (0, 20))]
+
+    Path("z.csv").write_text("\n".join(["zone,x,y", *square(105), *between, *square(175)]))
+    stays = measure("t.csv", zones="z.csv").summary()["1"]["zones"]
+    assert stays["arm"] == {"seconds": pytest.approx(20 / 30), "entries": 2}
+
+
+def test_survey_coordinates_keep_their_millimetres():
+    corners = [(0, 0, 500000, 5400000), (300, 0, 500003, 5400000)]
+    corners += [(300, 300, 500003, 5400003), (0, 300, 500000, 5400003)]
+    measure(rows_of(walk() + 0.5), plane=corners).write_csv("m.csv")
+    first = table("m.csv")[0]
+    assert (float(first["x_m"]), float(first["y_m"])) == (500001.005, 5400002.005)
+
+
+def test_lengths_are_given_and_asked_for_in_any_unit():
+    lockon("measure", "t.csv", "--scale", "0,0,0,200,30 cm", "--unit", "µm", "-o", "m.csv")
+    assert float(table("m.csv")[0]["speed_um_s"]) == pytest.approx(90_000)
+    assert measure("t.csv", scale=(0, 0, 0, 200, "50um")).shown_unit == ("um", pytest.approx(1e6))
+
+
+def test_what_stands_on_a_plane_is_placed_by_its_base_unless_the_centre_is_asked_for():
+    corners = np.array([(0, 0), (1.2, 0), (1.2, 0.8), (0, 0.8)])
+    plane, path = np.c_[project(SLANT, corners), corners], np.arange(30)[:, None] * (0.02, 0.015)
+    rows = [
+        Row(n, n / 30, "1", Box(x - 10, y - 60, 20, 60), 1.0, "tracked")
+        for n, (x, y) in enumerate(project(SLANT, path))
+    ]
+    motion = measure(rows, plane=plane)
+    assert motion.target().positions == pytest.approx(path, abs=1e-3)
+    assert any("--at centre" in note for note in motion.notes)
+    assert (measure(rows, plane=plane, at="centre")["y"] > path[:, 1] + 0.1).all()
+
+
+def test_rows_without_a_position_say_why_and_so_does_the_report():
+    statuses = dict.fromkeys(range(10, 20), "absent") | dict.fromkeys(range(40, 55), "lost")
+    write_track(Track.of(rows_of(walk(), statuses=statuses)), "t.csv")
+    lockon("measure", "t.csv", "-o", "m.csv", "--report", "m.html")
+    rows = table("m.csv")
+    assert all(bool(row["x_px"]) != bool(row["note"]) for row in rows)
+    assert "is lost" in rows[45]["note"]
+    assert "frames 10-19: the target is marked absent" in Path("m.html").read_text("utf-8")
 
 
 def test_lost_rows_are_filled_and_absent_ones_are_not():
@@ -150,6 +197,9 @@ def test_the_report_stands_alone_and_keeps_names_as_text():
         (["--plane", "crossed.csv"], "belong together"),
         (["--plane", "line.csv"], "one line"),
         (["--zones", "thin.csv"], "line 2: the zone a needs three"),
+        (["--zones", "bow.csv"], "sides of the zone pen cross"),
+        (["--scale", "0,0,5,5,3furlongs"], "not a unit of length"),
+        (["--unit", "cm"], "need a scale"),
         (["--report", "m.pdf"], r"\.html"),
         (["--distances", "t.csv", "--overwrite"], "is an input"),
     ],
@@ -158,6 +208,7 @@ def test_bad_input_names_its_cause_and_writes_nothing(options, cause):
     Path("square.csv").write_text("x,y,x_m,y_m\n0,0,0,0\n90,0,1,0\n90,90,1,1\n0,90,0,1\n")
     Path("crossed.csv").write_text("x,y,x_m,y_m\n0,0,0,0\n90,0,1,0\n80,90,0,1\n0,95,1,1\n")
     Path("line.csv").write_text("x,y,x_m,y_m\n0,0,0,0\n40,0,1,0\n90,0,1,1\n0,90,0,1\n")
+    Path("bow.csv").write_text("zone,x,y\npen,0,0\npen,9,0\npen,0,9\npen,9,9\n")
     Path("thin.csv").write_text("zone,x,y\na,0,0\na,5,5\n")
     with pytest.raises(LockonError, match=cause):
         lockon("measure", "t.csv", "-o", "m.csv", *options)

@@ -1,7 +1,7 @@
 import math
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
@@ -23,7 +23,8 @@ def measure(
         ),
     ] = None,
     scale: Annotated[
-        str | None, Option(metavar="X1,Y1,X2,Y2,METRES", help="A line of known length.")
+        str | None,
+        Option(metavar="X1,Y1,X2,Y2,METRES", help="A line of known length, as 2.5 or 30cm."),
     ] = None,
     plane: Annotated[
         Path | None, Option(help="A table x,y,x_m,y_m of four or more points on a plane.")
@@ -35,6 +36,13 @@ def measure(
         str | None, Option(metavar="X,Y", help="A point that the x axis runs through.")
     ] = None,
     y_up: Annotated[bool | None, Option("--y-up/--y-down", help="Which way y grows.")] = None,
+    at: Annotated[
+        Literal["centre", "base"] | None,
+        Option(help="The point that is measured. Default: the base of what stands on a plane."),
+    ] = None,
+    unit: Annotated[
+        str | None, Option(help="Of the output: nm, um, mm, cm, m, km, in, ft or yd. Default: m.")
+    ] = None,
     zones: Annotated[
         Path | None, Option(help="A table zone,x,y of corners; add w,h or r for one-row shapes.")
     ] = None,
@@ -45,9 +53,7 @@ def measure(
     fixed_camera: Annotated[
         bool, Option("--fixed-camera", help="State that the camera did not move.")
     ] = False,
-    uncertainties: Annotated[
-        bool, Option("--uncertainties", help="Add 95% intervals, and why a row is empty.")
-    ] = False,
+    uncertainties: Annotated[bool, Option("--uncertainties", help="Add 95% intervals.")] = False,
     distances: Annotated[
         Path | None, Option(help="A CSV of the distance between each pair of targets.")
     ] = None,
@@ -93,6 +99,8 @@ def measure(
                 fixed_camera=fixed_camera or None,
                 fps=fps,
                 copy=copy,
+                at=at,
+                unit=unit,
                 progress=lambda share: update(completed=100 * share),
             )
         check_outputs(outputs, motion.video_files, overwrite)
@@ -106,7 +114,5 @@ def measure(
             write_text(report, report_html(motion, title=track.name, span=span))
     for note in motion.notes:
         say(note)
-    if motion.axes.camera.breaks:
-        say("To state that the camera was fixed, add --fixed-camera.")
     if written := [str(path) for path in outputs if path]:
         say(f"wrote {', '.join(written)}")

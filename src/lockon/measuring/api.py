@@ -1,8 +1,9 @@
 """``lockon.measure``: from a track and its video to a ``Measurement`` in one call."""
 
 import logging
+import re
 from collections.abc import Iterable, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -12,19 +13,22 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lockon.core.errors import LockonError
+from lockon.core.mask import Bools
 from lockon.jobs.matching import at_rate, fitted
 from lockon.measuring.axes import plane_map
 from lockon.measuring.measurement import Measurement, measurement
-from lockon.measuring.shapes import read_plane, read_zones
+from lockon.measuring.shapes import checked_zone, read_plane, read_zones
 from lockon.measuring.survey import Progress, Survey, survey
 from lockon.media.opening import open_recording, source_files
 from lockon.media.source import Recording
 from lockon.projects.file import open_project
-from lockon.tracks.calibration import Calibration, Line, Origin, Plane, Zone
+from lockon.projects.project import Project
+from lockon.tracks.calibration import Line, Origin, Place, Plane, Zone
 from lockon.tracks.file import is_project, read_track
 from lockon.tracks.sheet import split_line, to_number
 from lockon.tracks.table import Row
 from lockon.tracks.track import Track
+from lockon.tracks.units import to_metres, unit_named
 
 _log = logging.getLogger("lockon")
 
@@ -40,6 +44,18 @@ def _numbers(given: ArrayLike, what: str, form: str) -> Any:
     return tuple(numbers.tolist())
 
 
+def _line(given: ArrayLike) -> Line:
+    """Read a scale, whose length may name its unit."""
+    parts: Any = given
+    if isinstance(given, str):
+        parts = split_line(re.sub(r"\s+(?=[^\W\d]+$)", "", given.strip("()[] ")))
+    if isinstance(parts, list | tuple) and len(parts) == 5 and isinstance(parts[4], str):
+        with suppress(ValueError):
+            given = [*(to_number(str(part)) for part in parts[:4]), to_metres(parts[4])]
+    numbers = _numbers(given, "the scale", "X1,Y1,X2,Y2,METRES")
+    return Line(numbers[:4], numbers[4])
+
+
 def _plane(given: str | PathLike[str] | Iterable[ArrayLike]) -> Plane:
     if isinstance(given, str | PathLike):
         return read_plane(Path(given))
@@ -52,10 +68,11 @@ def _plane(given: str | PathLike[str] | Iterable[ArrayLike]) -> Plane:
 def _zones(given: str | PathLike[str] | Mapping[str, Iterable[ArrayLike]]) -> tuple[Zone, ...]:
     if isinstance(given, str | PathLike):
         return read_zones(Path(given))
-    return tuple(
+    zones = (
         Zone(str(name), tuple(_numbers(corner, f"a corner of {name}", "X,Y") for corner in corners))
         for name, corners in given.items()
     )
+    return tuple(map(checked_zone, zones))
 
 
 def _open(
@@ -64,7 +81,7 @@ def _open(
     fps: float | None,
     copy: bool,
     stack: ExitStack,
-) -> tuple[Track, Recording | None, Calibration]:
+) -> tuple[Track, Recording | None, Project]:
     if isinstance(source, str | PathLike) and is_project(Path(source)):
         if copy:
             raise LockonError("a project is measured on its own video, not on a copy")
@@ -75,7 +92,7 @@ def _open(
                 f"{source} has rows from before its latest edits: open it in lockon studio to"
                 " finish tracking"
             )
-        return project.track(own_video), own_video, project.calibration
+        return project.track(own_video), own_video, project
     if isinstance(source, str | PathLike):
         track = read_track(Path(source))
     else:
@@ -83,7 +100,11 @@ def _open(
     recording = stack.enter_context(open_recording(video, fps)) if video else None
     if recording is not None:
         track = fitted(track, recording, copy)
-    return at_rate(track, fps), recording, Calibration()
+    return at_rate(track, fps), recording, Project()
+
+
+def stale_frames(project: Project) -> dict[str, Bools]:
+    return {target.name: target.out_of_date for target in project.targets.values()}
 
 
 def measure(
@@ -100,6 +121,8 @@ def measure(
     fixed_camera: bool | None = None,
     fps: float | None = None,
     copy: bool = False,
+    at: Place | None = None,
+    unit: str | None = None,
     progress: Progress = lambda share: None,
 ) -> Measurement:
     """Measure a track file, a project, a ``Track`` or the rows from ``lockon.track``.
@@ -107,19 +130,21 @@ def measure(
     >>> motion = lockon.measure("throw.csv", "throw.mp4", scale=(220, 341, 420, 341, 2.0))
     >>> motion.to_pandas()
 
-    Points are in the pixels of the track's first frame. ``scale`` is x1, y1, x2, y2 and metres.
+    Points are in the pixels of the track's first frame. ``scale`` is x1, y1, x2, y2 and a length,
+    in metres or as text with its unit. ``unit`` is that of the results.
     ``plane`` is a file or rows of x, y, x_m, y_m, and ``zones`` a file or corners by name.
     ``x_axis`` is a point that the x axis runs through from ``origin``. What is not given is taken
     from the project, if there is one. Without ``video``, positions are not refined and the camera
     is taken as fixed.
     """
     stated: dict[str, Any] = {"y_up": y_up, "smoothing": smoothing, "fixed_camera": fixed_camera}
+    stated |= {"y_down": None if y_up is None else not y_up, "at": at}
+    stated["output_unit"] = None if unit is None else unit_named(unit)
     stated = {name: value for name, value in stated.items() if value is not None}
     if scale is not None or plane is not None:
         stated |= {"line": None, "plane": None if plane is None else _plane(plane)}
     if scale is not None:
-        numbers = _numbers(scale, "the scale", "X1,Y1,X2,Y2,METRES")
-        stated["line"] = Line(numbers[:4], numbers[4])
+        stated["line"] = _line(scale)
     if origin is not None:
         towards = None if x_axis is None else _numbers(x_axis, "the point on the x axis", "X,Y")
         stated["origin"] = Origin(_numbers(origin, "the origin", "X,Y"), towards=towards)
@@ -128,10 +153,16 @@ def measure(
     if zones is not None:
         stated["zones"] = _zones(zones)
     with ExitStack() as stack:
-        rows, recording, stored = _open(track, Path(video) if video else None, fps, copy, stack)
-        calibration = replace(stored, **stated)
+        rows, recording, project = _open(track, Path(video) if video else None, fps, copy, stack)
+        calibration = replace(project.calibration, **stated)
+        if unit and calibration.unit == "px":
+            raise LockonError(f"lengths in {unit} need a scale or a plane")
         if recording is None:
-            return measurement(Survey.of_boxes(rows), calibration)
+            return measurement(replace(Survey.of_boxes(rows), rate_stated=bool(fps)), calibration)
         motion = measurement(survey(rows, recording, calibration, progress), calibration)
-        picture = recording.frame(motion.axes.frame).picture
-        return replace(motion, picture=picture, video_files=tuple(source_files(recording)))
+        return replace(
+            motion,
+            stale=stale_frames(project),
+            picture=recording.frame(motion.axes.frame).picture,
+            video_files=tuple(source_files(recording)),
+        )

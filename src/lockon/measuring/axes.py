@@ -10,6 +10,7 @@ from lockon.core.geometry import Floats
 from lockon.motion.homography import fit_homography, jacobian, project, similarity
 from lockon.motion.scene import CameraPath
 from lockon.tracks.calibration import Calibration, Plane
+from lockon.tracks.units import METRES
 
 _WORST_MISFIT = 0.03
 """As a share of the plane's size in the picture. A point that is further off is a mistake."""
@@ -29,6 +30,24 @@ def plane_map(plane: Plane) -> tuple[Floats, float]:
     return np.linalg.inv(to_pixels), float(misses.max())
 
 
+def stands_on(plane: Floats, boxes: Floats) -> bool:
+    """Whether a target is too tall to be lying flat in a floor that is seen at an angle.
+
+    ``plane`` maps the pixels of the ``boxes`` to the plane.
+    """
+    stretch = jacobian(plane, boxes[:, :2] + boxes[:, 2:] * (0.5, 1))
+    across, upwards = np.linalg.norm(stretch, axis=1).T
+    if not (known := np.isfinite(across)).any():
+        return False
+    flatness = np.median((across / upwards)[known])
+    slimness = boxes[:, 3] / boxes[:, 2]
+    if np.quantile(slimness, 0.2) > 1.3:
+        return bool(flatness < 0.9)
+    # A square box may hold a ball or a marker, so it counts only where the view is very low.
+    is_square = abs(np.log(np.median(slimness))) < 0.2
+    return bool(flatness < 0.35 if is_square else np.median(slimness) > 1.8 * flatness)
+
+
 @dataclass(frozen=True)
 class Axes:
     camera: CameraPath
@@ -38,6 +57,10 @@ class Axes:
     """The frame that the scale or plane was drawn on, to which all others are related."""
     matrix: Floats
     """From that frame's pixels to x and y."""
+    unit: str = "px"
+    y_up: bool = False
+    pixel_size: float = 1.0
+    """The usual length of a pixel, in the unit."""
 
     @classmethod
     def of(cls, calibration: Calibration, camera: CameraPath, first_frame: int) -> "Axes":
@@ -45,10 +68,11 @@ class Axes:
         drawn = line or plane
         frame = drawn.frame if drawn and drawn.frame is not None else first_frame
         matrix = similarity(scale=line.metres / line.pixels if line else 1.0)
-        downwards = True
+        downwards, stretch = True, matrix[:2, :2]
         if plane:
             matrix = plane_map(plane)[0]
-            downwards = jacobian(matrix, np.mean(plane.pixels, 0))[1, 1] > 0
+            stretch = jacobian(matrix, np.mean(plane.pixels, 0))
+            downwards = bool(stretch[1, 1] > 0)
         if origin:
             unmoved = cls(camera, first_frame, frame, matrix)
             zero, along = unmoved.locate(
@@ -58,9 +82,13 @@ class Axes:
             matrix = similarity(angle=-angle) @ similarity(-zero) @ matrix
             if np.cos(angle) < 0:  # an x axis that runs to the left does not turn y over
                 matrix = _FLIP @ matrix
-        if calibration.y_up and downwards:
-            matrix = _FLIP @ matrix
-        return cls(camera, first_frame, frame, matrix)
+        if calibration.y_up if downwards else calibration.y_down:
+            matrix, downwards = _FLIP @ matrix, not downwards
+        unit = (calibration.output_unit or "m") if drawn else "px"
+        per_metre = 1 / METRES.get(unit, 1.0)
+        pixel_size = per_metre * float(np.sqrt(abs(np.linalg.det(stretch))))
+        matrix = similarity(scale=per_metre) @ matrix
+        return cls(camera, first_frame, frame, matrix, unit, not downwards, pixel_size)
 
     def in_frame(self, points: ArrayLike, frame: int | None) -> Floats:
         """Carry points of one frame into the pixels of the axes' own frame."""

@@ -20,6 +20,16 @@ _EVIDENCE = 36.0
 _WINDOWS_AT_ONCE = 4096
 
 
+def ripples(times: Floats, values: Floats, order: int) -> Floats:
+    """Give the divided differences of this order, scaled so that white noise keeps its size."""
+    if len(times) <= order:
+        return values[:0]
+    moments = sliding_window_view((times - times[0]) / np.ptp(times) * len(times), order + 1)
+    weights = 1 / (moments[:, :, None] - moments[:, None] + np.eye(order + 1)).prod(2)
+    weights /= np.linalg.norm(weights, axis=1, keepdims=True)
+    return (sliding_window_view(values, order + 1, axis=0) @ weights[..., None])[..., 0]
+
+
 def _misfits(times: Floats, values: Floats, picks: NDArray[np.int_], degree: int) -> Floats:
     """Fit a polynomial to the samples at ``picks`` from each start, and sum the squared errors."""
     length = picks[-1] + 1

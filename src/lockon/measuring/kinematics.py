@@ -6,10 +6,16 @@ from numpy.typing import NDArray
 from lockon.core.geometry import Floats
 
 
-def distance_travelled(positions: Floats) -> Floats:
-    """Give the length of the path so far. Nothing is added across a gap."""
+def distance_travelled(
+    times: Floats, positions: Floats, speeds: Floats, joined: NDArray[np.bool_]
+) -> Floats:
+    """Give the length of the path so far. Only ``joined`` steps count, and each for no more than
+    the speed allows: where two smoothed pieces meet, their ends differ by the noise."""
     steps = np.linalg.norm(np.diff(positions, axis=0), axis=1)
-    return np.where(np.isnan(positions[:, 0]), np.nan, np.r_[0, np.nancumsum(steps)])
+    steps = np.fmin(steps, 1.2 * np.maximum(speeds[1:], speeds[:-1]) * np.diff(times))
+    return np.where(
+        np.isnan(positions[:, 0]), np.nan, np.r_[0, np.where(joined, steps, 0).cumsum()]
+    )
 
 
 def magnitude(vectors: Floats, errors: Floats) -> tuple[Floats, Floats]:
@@ -19,9 +25,9 @@ def magnitude(vectors: Floats, errors: Floats) -> tuple[Floats, Floats]:
     return lengths, np.sqrt((shares * errors**2).sum(1))
 
 
-def durations(times: Floats, known: NDArray[np.bool_]) -> Floats:
-    """Give the time that each known sample stands for: half of the way to each known neighbour."""
-    halves = np.diff(times) / 2 * (known[1:] & known[:-1])
+def durations(times: Floats, joined: NDArray[np.bool_]) -> Floats:
+    """Give the time that each sample stands for: half of the way to each joined neighbour."""
+    halves = np.diff(times) / 2 * joined
     return np.r_[0, halves] + np.r_[halves, 0]
 
 

@@ -1,6 +1,6 @@
 """The quick step from a survey and a calibration to a table of motion, and what it says."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -13,15 +13,20 @@ from lockon.core.errors import LockonError
 from lockon.core.files import write_text
 from lockon.core.geometry import Floats
 from lockon.core.picture import Picture
+from lockon.measuring import reasons
 from lockon.measuring.axes import Axes
 from lockon.measuring.fits import Curve, Fit, fit
+from lockon.measuring.notes import notes_on
 from lockon.measuring.survey import Progress, Survey, survey
+from lockon.measuring.timing import Clock, Seen, true_clock
 from lockon.measuring.trajectory import Trajectory, trajectory, turned_away
 from lockon.media.source import Recording
+from lockon.motion.homography import project
 from lockon.motion.scene import CameraPath
 from lockon.tracks.calibration import Calibration
 from lockon.tracks.sheet import sheet_text
 from lockon.tracks.track import Track, data_frame
+from lockon.tracks.units import METRES, suited_unit
 
 if TYPE_CHECKING:
     import pandas
@@ -39,21 +44,19 @@ _UNITS = {
 }
 _INTERVALS = [f"{name}_ci95" for name in list(_UNITS)[:7]]
 _STANDARD = ["frame", "time", "id", *_UNITS, "zone", "status"]
-_SPANS_NAMED = 5
 
 
-def _cells(column: NDArray[Any]) -> list[Any]:
-    """Give a column as plain values: numbers to seven digits, and None for NaN."""
+def cells(column: NDArray[Any]) -> list[Any]:
+    """Give a column as plain values, with None for NaN. Numbers have seven digits, and more where
+    they all begin alike, as survey coordinates do."""
     if column.dtype.kind != "f":
         return list(column.tolist())
-    return [float(f"{value:.7g}") + 0.0 if value == value else None for value in column.tolist()]
-
-
-def _spans(frames: NDArray[np.int64]) -> str:
-    runs = np.split(frames, np.flatnonzero(np.diff(frames) > 1) + 1)
-    named = [f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs[:_SPANS_NAMED]]
-    more = f" and {len(runs) - _SPANS_NAMED} more spans" if len(runs) > _SPANS_NAMED else ""
-    return ("frame " if len(frames) == 1 else "frames ") + ", ".join(named) + more
+    known = column[np.isfinite(column)]
+    alike = np.abs(known).max() / max(np.ptp(known), 1.0) if len(known) else 1
+    form = f".{7 + int(np.log10(max(alike, 1)))}g"
+    return [
+        float(format(value, form)) + 0.0 if value == value else None for value in column.tolist()
+    ]
 
 
 @dataclass(frozen=True)
@@ -70,13 +73,24 @@ class Measurement:
     axes: Axes
     targets: dict[str, Trajectory]
     camera_note: str
+    clock: Clock
+    stale: dict[str, NDArray[np.bool_]] = field(default_factory=dict)
+    """By id, which frames of the video have rows from before a project's latest edits."""
     picture: Picture | None = None
     """The frame that the axes are in, for the report."""
     video_files: tuple[Path, ...] = ()
 
     @property
     def unit(self) -> str:
-        return self.calibration.unit
+        return self.axes.unit
+
+    @property
+    def shown_unit(self) -> tuple[str, float]:
+        """The unit in which people are shown lengths, and how many of it the table's unit is."""
+        if self.unit == "px" or self.calibration.output_unit:
+            return self.unit, 1.0
+        unit = suited_unit(self.axes.pixel_size)
+        return unit, 1 / METRES[unit]
 
     def column_name(self, name: str) -> str:
         """Add a quantity's unit to its name, as in ``vx_m_s``."""
@@ -103,7 +117,13 @@ class Measurement:
                 before = columns["zone"][rows[within]]
                 columns["zone"][rows[within]] = np.where(before == "", "", before + "|") + name
             columns["status"][rows[target.filled]] = "filled"
-            columns["note"][rows] = target.notes
+            notes = np.where(target.notes == "", target.doubts, target.notes)
+            if id in self.stale:
+                stale = self.stale[id][target.rows.frames]
+                notes[stale] += (
+                    np.where(notes[stale] == "", "", "; ").astype(object) + reasons.STALE
+                )
+            columns["note"][rows] = notes
         return {self.column_name(name): values for name, values in columns.items()}
 
     def __getitem__(self, name: str) -> NDArray[Any]:
@@ -137,6 +157,8 @@ class Measurement:
         target, column = self.target(id), "xy".index(axis)
         times = target.rows.times
         used = (times >= start) & (times <= end) & ~target.smoothed.glitches
+        if doubt := next(filter(None, target.doubts[used]), None):
+            raise LockonError(f"nothing can be fitted against time: {doubt}")
         return fit(curve, times[used], target.measured[used, column], target.noise[used, column])
 
     def distance_between(self, first: str, second: str) -> tuple[Floats, Floats]:
@@ -155,16 +177,16 @@ class Measurement:
             durations, speeds = target.durations, target.values["speed"]
             known = np.isfinite(target.values["x"])
             distance = float(np.nanmax(target.values["distance"], initial=0))
-            seconds = float(durations.sum())
+            seconds, is_timed = float(durations.sum()), not any(target.doubts)
             summaries[id] = {
                 "frames": int(known.sum()),
-                "seconds": seconds,
+                "seconds": seconds if is_timed else None,
                 "distance": distance if seconds else None,
-                "mean_speed": distance / seconds if seconds else None,
+                "mean_speed": distance / seconds if seconds and is_timed else None,
                 "top_speed": float(np.nanmax(speeds)) if np.isfinite(speeds).any() else None,
                 "zones": {
                     name: {
-                        "seconds": float(durations[within].sum()),
+                        "seconds": float(durations[within].sum()) if is_timed else None,
                         "entries": int((np.diff(within[known].astype(int), prepend=0) > 0).sum()),
                     }
                     for name, within in target.zones.items()
@@ -175,23 +197,15 @@ class Measurement:
     @cached_property
     def notes(self) -> list[str]:
         """Sentences on what was assumed, and on what is withheld and why."""
-        notes = [self.camera_note]
-        for reason in dict.fromkeys(self["note"][self["note"] != ""]):
-            frames = np.unique(self.track.frames[self["note"] == reason])
-            notes.append(f"No position in {_spans(frames)}: {reason}.")
-        placed = next(iter(self.targets.values())).zones
-        notes += [
-            f"The zone {zone.name} is left out: the camera's motion to its frame is not known."
-            for zone in self.calibration.zones
-            if zone.name not in placed
-        ]
-        return notes
+        return notes_on(self)
 
     def csv_text(self, uncertainties: bool = False) -> str:
-        names = list(self.columns)[: None if uncertainties else len(_STANDARD)]
-        cells = {name: _cells(self.columns[name]) for name in names}
-        cells["time"] = self.track.times.round(6).tolist()
-        return sheet_text(names, zip(*cells.values(), strict=True))
+        left_out = [] if uncertainties else list(map(self.column_name, _INTERVALS))
+        table = {
+            name: cells(values) for name, values in self.columns.items() if name not in left_out
+        }
+        table["time"] = self.track.times.round(6).tolist()
+        return sheet_text(list(table), zip(*table.values(), strict=True))
 
     def distances_text(self) -> str:
         """Give the distance between each pair of targets in each frame, as CSV."""
@@ -202,7 +216,7 @@ class Measurement:
                 times, apart = self.distance_between(first, second)
                 rows += [
                     (frames[time], round(time, 6), first, second, distance)
-                    for time, distance in zip(times.tolist(), _cells(apart), strict=True)
+                    for time, distance in zip(times.tolist(), cells(apart), strict=True)
                 ]
         header = "frame", "time", "id", "other_id", self.column_name("distance")
         return sheet_text(header, sorted(rows, key=lambda row: row[0]))
@@ -220,8 +234,10 @@ class Measurement:
 
     def export_columns(self) -> dict[str, list[float | None]]:
         """Give the three columns that a track's exports gain from a scale or a plane."""
-        names = ("x_m", "y_m", "speed_m_s") if self.unit == "m" else ()
-        return {name: _cells(self.columns[name]) for name in names}
+        if self.unit == "px":
+            return {}
+        names = {"x_m": "x", "y_m": "y", "speed_m_s": "speed"}
+        return {column: cells(self[name] * METRES[self.unit]) for column, name in names.items()}
 
 
 def _camera(surveyed: Survey, calibration: Calibration) -> tuple[CameraPath, str]:
@@ -231,6 +247,11 @@ def _camera(surveyed: Survey, calibration: Calibration) -> tuple[CameraPath, str
         return CameraPath.fixed(), "The camera is taken as fixed, as stated."
     if not surveyed.camera_checked:
         return camera, "The camera is taken as fixed: without the video, that is not checked."
+    if anchored := surveyed.anchored.get(calibration.line or calibration.plane):
+        return anchored, (
+            "The camera travelled, so positions follow what the scale was drawn on, and not the"
+            " background."
+        )
     frames = surveyed.track.frames
     if calibration.unit == "px":
         to_first = camera.between(frames, int(frames[0]))
@@ -248,17 +269,43 @@ def _camera(surveyed: Survey, calibration: Calibration) -> tuple[CameraPath, str
     return camera, "The camera stood still."
 
 
+def _clock(surveyed: Survey, camera: CameraPath) -> Clock:
+    """Give the true time of each of the track's frames."""
+    track, targets = surveyed.track, []
+    frames, firsts = np.unique(track.frames, return_index=True)
+    for id, rows in track.by_target().items():
+        if (stalled := np.flatnonzero(np.diff(rows.times) <= 0)).size:
+            raise LockonError(
+                f"the time of target {id} does not rise from frame {rows.frames[stalled[0]]} to the"
+                " next, so it has no speed: give --video, or track it again"
+            )
+        if positions := surveyed.positions.get(id):
+            found = rows.frames[rows.found]
+            points = project(camera.between(found, int(found[len(found) // 2])), positions.points)
+            known = np.isfinite(points[:, 0])
+            noise = np.sqrt(2) * np.median(
+                np.hypot(positions.noise, camera.uncertainties(found)[0])
+            )
+            targets.append(Seen(np.searchsorted(frames, found[known]), points[known], noise))
+    if track.footage and track.footage.rate_guessed:
+        return Clock.as_stamped(frames, track.times[firsts], reasons.GUESSED_RATE)
+    return true_clock(Clock.as_stamped(frames, track.times[firsts]), targets, surveyed.rate_stated)
+
+
 @one_blas_thread()
 def measurement(surveyed: Survey, calibration: Calibration) -> Measurement:
     """Work out the motion. This reads no video."""
     track = surveyed.track
     camera, note = _camera(surveyed, calibration)
-    axes = Axes.of(calibration, camera, int(track.frames[0]))
+    axes, clock = Axes.of(calibration, camera, int(track.frames[0])), _clock(surveyed, camera)
+    if clock.note:
+        times = clock.times[np.searchsorted(clock.frames, track.frames)]
+        track = replace(track, times=times.astype(float))
     targets = {
-        id: trajectory(rows, surveyed.positions.get(id), axes, calibration)
+        id: trajectory(rows, surveyed.positions.get(id), axes, calibration, clock)
         for id, rows in track.by_target().items()
     }
-    return Measurement(track, calibration, axes, targets, note)
+    return Measurement(track, calibration, axes, targets, note, clock)
 
 
 def metre_columns(

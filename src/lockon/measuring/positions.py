@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from lockon.core.geometry import Box, Floats
+from lockon.core.geometry import Box, Floats, Size
 from lockon.core.mask import Mask
+from lockon.measuring.breaks import ripples
 from lockon.motion import silhouettes
 from lockon.motion.alignment import align
 from lockon.motion.cutouts import Cutouts, Poses, reaches_edge
@@ -20,6 +20,7 @@ ALIGNED = "a point on it, by alignment"
 DISC = "the centre of its round outline"
 OUTLINE = "the centroid of its outline"
 CONTRAST = "the centroid of its silhouette"
+BASE = "its base, the middle of its box's lower side"
 _ROUGHEST_DISC = 0.7
 """Pixels by which the outline of a ball may stray from a circle."""
 _FINE_ENOUGH = 0.05
@@ -46,6 +47,15 @@ class Positions:
 
 def _box_noise(boxes: Floats) -> Floats:
     return np.maximum(0.5, 0.025 * np.sqrt(boxes[:, 2] * boxes[:, 3]))
+
+
+def of_bases(positions: Positions, boxes: Floats, size: Size | None) -> Positions:
+    """Take the points on which a target stands, in place of those in its middle."""
+    bases = boxes[:, :2] + boxes[:, 2:] * (0.5, 1)
+    bases[np.isnan(positions.points[:, 0])] = np.nan
+    if size:
+        bases[bases[:, 1] > size[1] - 1] = np.nan
+    return Positions(bases, _box_noise(boxes), np.full(len(boxes), np.nan), BASE)
 
 
 def _of_outlines(outlines: Sequence[Mask | None], bounds: Box | None) -> Poses:
@@ -97,12 +107,13 @@ def _jitter(times: Floats, points: Floats) -> float:
     """Estimate the noise in a path from fifth divided differences, which motion hardly moves."""
     if len(times) < 6 or (np.diff(times) <= 0).any():
         return _LEAST_JITTER
-    moments = sliding_window_view(times / np.ptp(times) * len(times), 6)
-    weights = 1 / (moments[:, :, None] - moments[:, None] + np.eye(6)).prod(2)
-    weights /= np.linalg.norm(weights, axis=1, keepdims=True)
-    ripples = np.abs(sliding_window_view(points, 6, axis=0) @ weights[..., None])
-    ripples = ripples[np.isfinite(ripples)]
-    return max(_LEAST_JITTER, float(np.quantile(ripples, 0.8)) / 1.28 if len(ripples) else 0)
+    left, chords = ripples(times, points, 5), (points[5:] - points[:-5]) @ (1, 1j)
+    if not (known := np.isfinite(left[:, 0])).any():
+        return _LEAST_JITTER
+    across = (left @ (1, 1j) * np.exp(-1j * np.angle(chords))).imag
+    # Repeated and dropped frames shake a path along itself, whatever the method.
+    size = min(np.quantile(np.abs(left[known]), 0.8), 3 * np.quantile(np.abs(across[known]), 0.8))
+    return max(_LEAST_JITTER, float(size) / 1.28)
 
 
 def _carried_to(aligned: Poses, centres: Floats) -> Floats:

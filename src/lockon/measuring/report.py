@@ -73,7 +73,13 @@ def _summary(motion: Measurement) -> str:
     names = "frames", "seconds", "distance", "mean_speed", "top_speed"
     page = _table(header, ([id, *(sums[name] for name in names)] for id, sums in summary.items()))
     stays = [
-        (id, name, zone["seconds"], 100 * zone["seconds"] / (sums["seconds"] or 1), zone["entries"])
+        (
+            id,
+            name,
+            zone["seconds"],
+            sums["seconds"] and 100 * zone["seconds"] / sums["seconds"],
+            zone["entries"],
+        )
         for id, sums in summary.items()
         for name, zone in sums["zones"].items()
     ]

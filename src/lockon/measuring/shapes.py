@@ -4,6 +4,8 @@ import math
 from pathlib import Path
 from unicodedata import normalize
 
+import numpy as np
+
 from lockon.core.errors import LockonError
 from lockon.measuring.axes import plane_map
 from lockon.tracks.calibration import Plane, Point, Zone
@@ -37,6 +39,24 @@ def read_plane(path: Path) -> Plane:
     return plane
 
 
+def crosses_itself(zone: Zone) -> bool:
+    starts = np.array(zone.corners) @ (1, 1j)
+    sides = np.roll(starts, -1) - starts
+    # For each side, which side of it every corner is on.
+    hands = np.sign(((starts - starts[:, None]) * sides[:, None].conj()).imag.round(6))
+    straddles = hands * np.roll(hands, -1, 1) < 0
+    return bool((straddles & straddles.T).any())
+
+
+def checked_zone(zone: Zone) -> Zone:
+    if crosses_itself(zone):
+        raise LockonError(
+            f"the sides of the zone {zone.name} cross: give its corners in order round it, and end"
+            " each of two areas of one name on its first corner"
+        )
+    return zone
+
+
 def _whole_shape(row: Record) -> list[Point] | None:
     """Give the corners of a row that is a rectangle or a circle by itself."""
     sizes = {name: row.number(name) for name in "whr" if row.text(name)}
@@ -53,22 +73,31 @@ def _whole_shape(row: Record) -> list[Point] | None:
 
 
 def read_zones(path: Path) -> tuple[Zone, ...]:
-    """Read ``zone,x,y``: a row for each corner of a polygon, or one with ``w,h`` or with ``r``."""
+    """Read ``zone,x,y``: a row for each corner of a polygon, or one with ``w,h`` or with ``r``.
+
+    A polygon ends on its first corner, or at another zone's row unless their rows are shuffled.
+    """
     zones: list[tuple[str, list[Point], Record]] = []
     polygons: dict[str, list[Point]] = {}
-    name = ""
+    name, is_shuffled = "", False
     for row in read_sheet(path, ("zone", "x", "y"), synonyms=_PIXELS | _ZONES):
-        name = normalize("NFC", row.text("zone")) or name  # as from cells that were merged
+        before, name = name, normalize("NFC", row.text("zone")) or name  # cells may be merged
+        if len(polygons.get(before, ())) >= 3 and name != before and not is_shuffled:
+            del polygons[before]
         if corners := _whole_shape(row):
             zones.append((name, corners, row))
             continue
         if name not in polygons:
             zones.append((name, polygons.setdefault(name, []), row))
-        polygons[name].append((row.number("x"), row.number("y")))
+        is_shuffled |= name != before and len(polygons[name]) > 0
+        polygon = polygons[name]
+        polygon.append((row.number("x"), row.number("y")))
+        if len(polygon) > 3 and polygon[-1] == polygon[0]:
+            del polygons[name]
     if not zones:
         raise LockonError(f"{path} has no zones")
     checked = []
     for name, corners, row in zones:
         with row.blamed():
-            checked.append(Zone(name, tuple(corners)))
+            checked.append(checked_zone(Zone(name, tuple(corners))))
     return tuple(checked)

@@ -1,44 +1,21 @@
 """Position, velocity and acceleration from noisy samples at any times, with their errors.
 
-The path is a quintic spline with a penalty on jerk (a P-spline; Eilers and Marx 1996), so constant
-acceleration passes through unbent at any strength. The strength, the noise's size and its
-correlation from frame to frame are those under which the samples are likeliest (restricted maximum
-likelihood). Errors are the standard deviations of the spline's posterior.
+A path is cut at its gaps, hops and bounces, and splines are fitted to the pieces. Rests and the
+moves between them get strengths of their own, and a random walk is left as it is.
 """
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.polynomial.polynomial import polyder, polyval
 from numpy.typing import NDArray
-from scipy import sparse
-from scipy.linalg import cho_solve_banded, cholesky_banded
 
 from lockon.core.geometry import Floats
+from lockon.measuring import regimes
 from lockon.measuring.breaks import find_bounces, find_glitches
+from lockon.measuring.splines import smooth_axis
 
-_DEGREE = 5
-_BASIS = np.array(
-    [
-        [1, 26, 66, 26, 1, 0],
-        [-5, -50, 0, 50, 5, 0],
-        [10, 20, -60, 20, 10, 0],
-        [-10, 20, 0, -20, 10, 0],
-        [5, -20, 30, -20, 5, 0],
-        [-1, 5, -10, 10, -5, 1],
-    ]
-)
-"""Each column is 120 times one of the six B-splines that reach between the knots 0 and 1, as a
-polynomial from its constant up. SciPy's own take longer to import than a short track to smooth."""
-_WIDTH_PER_BANDWIDTH = 3.0
-"""A moving average of three bandwidths gives a sample the same weight as the spline does."""
-_LEAST_BANDWIDTH = 0.3
-"""In steps between samples. At this the spline all but passes through them."""
-_CORRELATIONS = 0.0, 0.4, 0.7, 0.9
-"""Video codecs copy blocks from frame to frame, so that errors last for several frames."""
-_MOST_CORRELATED_NOISE = 2.5
-"""Times the expected noise. Slow wandering beyond this is motion."""
+_OVERLAP = 3
+"""How many samples of a rest are smoothed with the move beside it, to hold that move's end."""
 LONGEST_GAP_SECONDS = 0.25
 LONGEST_GAP_STEPS = 3.5, 30.5
 """A gap is bridged up to that many seconds, kept within these numbers of usual steps."""
@@ -58,172 +35,118 @@ class Smoothed:
     """The time of each bounce, or other sudden change."""
     glitches: NDArray[np.bool_]
     """The samples that were left out because they lie far off their neighbours' curve."""
-    seconds: tuple[float, ...]
-    """How long a time each axis is averaged over."""
+    widths: Floats
+    """Samples x axes: how long a time is averaged over."""
+    joined: NDArray[np.bool_]
+    """Whether the path is known to run from each sample to the next, with no gap or hop."""
+    hops: list[int]
+    """The samples that the path jumps to, out of all proportion to its speed."""
+    rests: list[tuple[int, int]]
+    is_random: bool = False
+
+    @property
+    def seconds(self) -> tuple[float, ...]:
+        """How long a time each axis is mostly averaged over."""
+        widths = self.widths[np.isfinite(self.widths[:, 0])]
+        return tuple(np.median(widths, 0).tolist()) if len(widths) else ()
 
 
-class _Splines:
-    """One spline for each flight, on evenly spaced knots, with all coefficients in one vector."""
-
-    def __init__(self, times: Floats, flight: NDArray[np.int_], spacing: float) -> None:
-        self.spacing = spacing
-        self.firsts = np.flatnonzero(np.diff(flight, prepend=-1))
-        position = (times - times[self.firsts][flight]) / spacing
-        interval = position.astype(int)
-        sizes = np.maximum.reduceat(interval, self.firsts) + _DEGREE + 1
-        self.size = int(sizes.sum())
-        self.columns = ((sizes.cumsum() - sizes)[flight] + interval)[:, None] + np.arange(6)
-        self._fraction = position - interval
-        owner = np.repeat(np.arange(len(sizes)), sizes)
-        differences = sparse.diags_array(
-            [-1.0, 3.0, -3.0, 1.0], offsets=range(4), shape=(self.size - 3, self.size)
+def _smooth_together(
+    result: Smoothed,
+    parts: list[tuple[int, int]],
+    times: Floats,
+    values: Floats,
+    usable: Floats,
+    step: float,
+    seconds: float | None,
+) -> None:
+    """Smooth some stretches at one strength. ``usable`` is the noise, or NaN to skip a sample."""
+    rows = np.concatenate([np.arange(first, last + 1) for first, last in parts])
+    part = np.repeat(np.arange(len(parts)), [last - first + 1 for first, last in parts])
+    per_second = step ** -np.arange(3.0)[:, None]
+    for axis in range(values.shape[1]):
+        fitted, spread, width = smooth_axis(
+            times[rows] / step,
+            part,
+            values[rows, axis],
+            usable[rows, axis],
+            None if seconds is None else seconds / step,
         )
-        self.jerk = differences.tocsr()[owner[3:] == owner[:-3]]
-
-    def weights(self, derivative: int) -> Floats:
-        """Give the weight of each of a sample's six ``columns`` in this derivative."""
-        polynomials = polyder(_BASIS / 120, derivative, scl=1 / self.spacing)
-        return np.asarray(polyval(self._fraction, polynomials)).T
-
-    @cached_property
-    def design(self) -> sparse.csr_array:
-        rows = np.arange(0, self.columns.size + 1, 6)
-        return sparse.csr_array(
-            (self.weights(0).ravel(), self.columns.ravel(), rows), (len(self.columns), self.size)
-        )
-
-    @cached_property
-    def penalty(self) -> Floats:
-        return _gram_bands(self.jerk)
+        result.values[:, rows, axis] = fitted * per_second
+        result.errors[:, rows, axis] = spread * per_second
+        result.widths[rows, axis] = 0.0 if seconds == 0 else width * step
 
 
-def _gram_bands(rows: sparse.csr_array) -> Floats:
-    """Give the lower bands of ``rows.T @ rows``. Whitened rows span up to eight columns."""
-    gram, size = rows.T @ rows, rows.shape[1]
-    bands = np.zeros((8, size))
-    for offset in range(min(8, size)):
-        bands[offset, : size - offset] = gram.diagonal(offset)
-    return bands
+def _moves(
+    result: Smoothed, values: Floats, usable: Floats, excess: float
+) -> list[list[tuple[int, int]]]:
+    """Note the rests in ``result``, and give the moves between them, in groups of like speed."""
+    moves = []
+    for first, last in result.flights:
+        rows = first + np.flatnonzero(np.isfinite(usable[first : last + 1, 0]))
+        if len(rows) < regimes.SHORTEST_REST:
+            moves.append((first, last, 1.0))
+            continue
+        lively = regimes.liveliness(values[rows], usable[rows] * max(excess, 1))
+        rests = regimes.find_rests(lively)
+        result.rests.extend((int(rows[start]), int(rows[end])) for start, end in rests)
+        edges = [0, *np.ravel(rests).astype(int), len(rows) - 1]
+        for start, end in zip(edges[::2], edges[1::2], strict=True):
+            if end > start:
+                ends = rows[max(start - _OVERLAP, 0)], rows[min(end + _OVERLAP, len(rows) - 1)]
+                moves.append((*ends, lively[start : end + 1].max()))
+    groups: dict[int, list[tuple[int, int]]] = {}
+    for first, last, peak in moves:
+        groups.setdefault(int(np.log2(peak + 1)) if result.rests else 0, []).append((first, last))
+    return list(groups.values())
 
 
-def _inverse_bands(factor: Floats) -> Floats:
-    """Give a banded matrix's inverse near the diagonal, from its Cholesky factor (Takahashi)."""
-    width, size = factor.shape
-    bands, block = np.zeros((size, width)), np.zeros((width, width))
-    ratios, diagonal = (factor[1:] / factor[0]).T, factor[0] ** -2.0
-    for index in reversed(range(size)):
-        block[1:, 1:] = block[:-1, :-1]
-        block[0, 1:] = block[1:, 0] = column = -block[1:, 1:] @ ratios[index]
-        block[0, 0] = diagonal[index] - ratios[index] @ column
-        bands[index] = block[0]
-    return bands
+def _hold_rests(result: Smoothed, noise: Floats) -> None:
+    """Take what is left of the motion in a rest to be noise, unless it is too much for that."""
+    for first, last in result.rests:
+        rows = slice(first, last + 1)
+        path, errors = result.values[:, rows], result.errors[:, rows]
+        is_slight = (np.ptp(path[0], axis=0) < 3 * np.nanmedian(noise[rows], 0)).all()
+        if is_slight or (np.abs(path[1]) < 3 * errors[1]).all():
+            still = np.zeros_like(path)
+            still[0] = path[0].mean(0)
+            errors[:], path[:] = np.hypot(errors, (path - still) / 2), still
 
 
-@dataclass(frozen=True)
-class _Fit:
-    splines: _Splines
-    bandwidth: float
-    coefficients: Floats
-    factor: Floats
-    variance: float
-    """Of the noise, as a multiple of the expected."""
-    deviance: float
-    """Minus twice the log of the restricted likelihood."""
-
-    def evaluate(self) -> tuple[Floats, Floats]:
-        """Give the position, velocity and acceleration at each sample, and their variances."""
-        columns = self.splines.columns
-        bands = _inverse_bands(self.factor) * self.variance
-        values, variances = np.zeros((2, 3, len(columns)))
-        for derivative in range(3):
-            weights = self.splines.weights(derivative)
-            values[derivative] = (weights * self.coefficients[columns]).sum(1)
-            for offset in range(6):
-                pairs = weights[:, offset:] * weights[:, : 6 - offset]
-                covariances = bands[columns[:, : 6 - offset], offset]
-                variances[derivative] += (pairs * covariances).sum(1) * (2 if offset else 1)
-        return values, np.maximum(variances, 0)
+def _keep_steps(result: Smoothed, runs: list[NDArray[np.intp]], times: Floats) -> None:
+    """Leave a random walk as measured. Its velocity is that of the step to the next sample."""
+    for run in (run for run in runs if len(run) > 2):
+        rows = np.arange(run[0], run[-1] + 1)
+        seen, noise = result.values[0, run], result.errors[0, run]
+        path = np.transpose([np.interp(times[rows], times[run], axis) for axis in seen.T])
+        stray = np.sqrt(np.mean(np.diff(seen, axis=0) ** 2, 0))
+        errors = np.where(np.isin(rows, run)[:, None], result.errors[0, rows], stray + noise.max(0))
+        durations = np.diff(times[rows])[:, None]
+        for derivative, margins in enumerate([(0, 0), (0, 1), (1, 1)]):
+            result.values[derivative, rows] = np.pad(path, (margins, (0, 0)), "edge")
+            result.errors[derivative, rows] = np.pad(errors, (margins, (0, 0)), "edge")
+            if derivative < 2:
+                path = np.diff(path, axis=0) / durations
+                errors = np.hypot(errors[1:], errors[:-1]) / durations * 1.5 ** (derivative / 2)
+                durations = (durations[1:] + durations[:-1]) / 2
+        result.flights.append((int(run[0]), int(run[-1])))
 
 
-def _whitener(
-    times: Floats, flight: NDArray[np.int_], noise: Floats, correlation: float
-) -> tuple[sparse.csr_array, float]:
-    """Give the matrix that makes the known samples' errors independent and of equal size, and
-    the part of the log determinant of their covariance that the correlation makes."""
-    known = np.flatnonzero(np.isfinite(noise))
-    follows = (np.diff(times[known]) < 1.5) & (np.diff(flight[known]) == 0)
-    carried = np.r_[0, correlation * follows]
-    fresh = np.sqrt(1 - carried**2)
-    rows, before = np.arange(len(known)), np.roll(known, 1)
-    entries = np.r_[1 / (fresh * noise[known]), -carried / (fresh * noise[before])]
-    matrix = sparse.csr_array(
-        (entries, (np.r_[rows, rows], np.r_[known, before])), (len(known), len(times))
-    )
-    matrix.eliminate_zeros()
-    return matrix, float(2 * np.log(fresh).sum())
-
-
-def _candidate_fits(
-    times: Floats, flight: NDArray[np.int_], values: Floats, noise: Floats, bandwidths: Floats
-) -> list[_Fit]:
-    """Fit one axis at each bandwidth, and keep the likeliest correlation for each."""
-    whiteners = [_whitener(times, flight, noise, correlation) for correlation in _CORRELATIONS]
-    flights = flight[-1] + 1
-    freedom = np.isfinite(noise).sum() - 3 * flights
-    # Knots half a bandwidth apart lose nothing, and keep the equations well conditioned.
-    spacings = 2 ** np.floor(np.log2(np.maximum(bandwidths / 2, 1)))
-    best: dict[float, _Fit] = {}
-    for spacing in np.unique(spacings):
-        splines = _Splines(times, flight, spacing)
-        for correlation, (whitener, log_determinant) in zip(_CORRELATIONS, whiteners, strict=True):
-            design, seen = whitener @ splines.design, whitener @ values
-            gram, projection = _gram_bands(design), design.T @ seen
-            for bandwidth in bandwidths[spacings == spacing]:
-                strength = bandwidth**6 / spacing**5 * (1 - correlation) / (1 + correlation)
-                factor = cholesky_banded(gram + strength * splines.penalty, lower=True)
-                coefficients = cho_solve_banded((factor, True), projection)
-                misfit = np.sum((design @ coefficients - seen) ** 2)
-                misfit += strength * np.sum((splines.jerk @ coefficients) ** 2)
-                # Two imagined samples of half the expected noise speak for a very short path.
-                variance = (misfit + 0.5) / (freedom + 2)
-                if correlation and variance > _MOST_CORRELATED_NOISE**2:
-                    continue
-                deviance = (
-                    freedom * np.log(misfit + 1e-6 * (freedom + 1))
-                    + log_determinant
-                    + 2 * np.log(factor[0]).sum()
-                    - splines.jerk.shape[0] * np.log(strength)
-                    + 6 * flights * np.log(spacing)
-                )
-                if bandwidth not in best or deviance < best[bandwidth].deviance:
-                    best[bandwidth] = _Fit(
-                        splines, bandwidth, coefficients, factor, variance, deviance
-                    )
-    return list(best.values())
-
-
-def _smooth_axis(
-    times: Floats, flight: NDArray[np.int_], values: Floats, noise: Floats, width: float | None
-) -> tuple[Floats, Floats, float]:
-    """Smooth one axis, with times in steps. Gives values, errors and the width averaged over."""
-    longest = np.bincount(flight).max()
-    if width is None:
-        bandwidths = _LEAST_BANDWIDTH * 2 ** np.arange(0, np.log2(longest / _LEAST_BANDWIDTH), 0.4)
-    else:
-        bandwidths = np.clip([width / _WIDTH_PER_BANDWIDTH], _LEAST_BANDWIDTH, longest)
-    unit, middle = np.nanmedian(noise), np.nanmedian(values)
-    fits = _candidate_fits(
-        times, flight, np.nan_to_num(values - middle) / unit, noise / unit, bandwidths
-    )
-    best = min(fits, key=lambda fit: fit.deviance)
-    path, variances = best.evaluate()
-    # The strength is uncertain too, so errors are those of the weakest that is nearly as likely.
-    cautious = next(fit for fit in fits if fit.deviance <= best.deviance + 1)
-    if cautious is not best:
-        variances = np.maximum(variances, cautious.evaluate()[1])
-    path *= unit
-    path[0] += middle
-    return path, np.sqrt(variances) * unit, best.bandwidth * _WIDTH_PER_BANDWIDTH
+def _cut_into_flights(
+    result: Smoothed, run: NDArray[np.intp], times: Floats, values: Floats, noise: Floats
+) -> None:
+    glitches = result.glitches
+    kept = run[~glitches[run]]
+    moments = find_bounces(times[kept], values[kept], noise[kept])
+    result.bounces.extend(moments)
+    for part in np.split(run, np.searchsorted(times[run], moments)):
+        glitches[part[[0, -1]]] = False  # the tip of a bounce can look like one
+        if (~glitches[part]).sum() >= 3:
+            result.flights.append((int(part[0]), int(part[-1])))
+        elif len(part) > 1:
+            duration = np.ptp(times[part])
+            result.values[1, part] = (values[part[-1]] - values[part[0]]) / duration
+            result.errors[1, part] = np.hypot(*noise[part[[0, -1]]]) / duration
 
 
 def smooth(times: Floats, values: Floats, noise: Floats, seconds: float | None = None) -> Smoothed:
@@ -233,45 +156,37 @@ def smooth(times: Floats, values: Floats, noise: Floats, seconds: float | None =
     the time that is averaged over, and 0 leaves the positions as they are. Short gaps are filled.
     """
     path, errors = np.full((2, 3, *values.shape), np.nan)
-    glitches = np.zeros(len(times), bool)
+    glitches, joined = np.zeros(len(times), bool), np.zeros(max(len(times) - 1, 0), bool)
+    result = Smoothed(path, errors, [], [], glitches, np.full(values.shape, np.nan), joined, [], [])
     known = np.flatnonzero(np.isfinite(values).all(1))
     path[0, known], errors[0, known] = values[known], noise[known]
     if len(known) < 2:
-        return Smoothed(path, errors, [], [], glitches, ())
+        return result
     step = float(np.median(np.diff(times[known])))
     longest_gap = np.clip(LONGEST_GAP_SECONDS / step, *LONGEST_GAP_STEPS) * step
-    flights, bounces = [], []
-    for run in np.split(known, np.flatnonzero(np.diff(times[known]) > longest_gap) + 1):
+    is_gap = np.diff(times[known]) > longest_gap
+    is_hop = regimes.find_hops(times[known], values[known], noise[known]) & ~is_gap
+    result.hops.extend(known[1:][is_hop].tolist())
+    runs = np.split(known, np.flatnonzero(is_gap | is_hop) + 1)
+    for run in runs:
+        joined[run[0] : run[-1]] = True
+    longest = max(runs, key=len)
+    if seconds is None and regimes.is_random(values[longest], noise[longest]):
+        _keep_steps(result, runs, times)
+        return replace(result, is_random=True)
+    for run in runs:
         if seconds != 0:
             glitches[run] = find_glitches(times[run], values[run], noise[run])
-        kept = run[~glitches[run]]
-        moments = find_bounces(times[kept], values[kept], noise[kept])
-        bounces += moments
-        for part in np.split(run, np.searchsorted(times[run], moments)):
-            glitches[part[[0, -1]]] = False  # the tip of a bounce can look like one
-            if (~glitches[part]).sum() >= 3:
-                flights.append((int(part[0]), int(part[-1])))
-            elif len(part) > 1:
-                duration = np.ptp(times[part])
-                path[1, part] = (values[part[-1]] - values[part[0]]) / duration
-                errors[1, part] = np.hypot(*noise[part[[0, -1]]]) / duration
-    widths = []
-    if flights:
-        rows = np.concatenate([np.arange(first, last + 1) for first, last in flights])
-        flight = np.repeat(np.arange(len(flights)), [last - first + 1 for first, last in flights])
-        usable = np.where((np.isin(rows, known) & ~glitches[rows])[:, None], noise[rows], np.nan)
-        per_second = step ** -np.arange(3.0)[:, None]
-        for axis in range(values.shape[1]):
-            fitted, spread, width = _smooth_axis(
-                times[rows] / step,
-                flight,
-                values[rows, axis],
-                usable[:, axis],
-                None if seconds is None else seconds / step,
-            )
-            path[:, rows, axis], errors[:, rows, axis] = fitted * per_second, spread * per_second
-            widths.append(0.0 if seconds == 0 else float(width * step))
-    for moment in bounces:
+        _cut_into_flights(result, run, times, values, noise)
+    usable = np.where((np.isfinite(values).all(1) & ~glitches)[:, None], noise, np.nan)
+    groups, excess = [result.flights], 1.0
+    if seconds is None and len(longest) >= regimes.SHORTEST_REST:
+        excess = regimes.white_noise(times[known], values[known], noise[known])
+        groups = [*_moves(result, values, usable, excess), result.rests]
+    for parts in filter(None, groups):
+        _smooth_together(result, parts, times, values, usable, step, seconds)
+    _hold_rests(result, usable * min(3 * excess, max(excess, 1)))
+    for moment in result.bounces:
         # A sample at the very moment of a bounce may belong to either side of it.
         after = int(np.searchsorted(times, moment))
         jump = np.abs(path[1:, after] - path[1:, after - 1])
@@ -280,4 +195,4 @@ def smooth(times: Floats, values: Floats, noise: Floats, seconds: float | None =
                 errors[1:, row] = np.hypot(errors[1:, row], jump / 2)
     if seconds == 0:
         path[0, known] = values[known]
-    return Smoothed(path, errors, flights, bounces, glitches, tuple(widths))
+    return result

@@ -1,11 +1,11 @@
 """The slow pass over a video: the camera's motion, and each target's position in each frame.
 
-Nothing here depends on a scale, axes or zones, so a survey can be kept while those change.
+Little here depends on a scale, axes or zones, so a survey can be kept while those change.
 """
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from itertools import count, islice
 
@@ -16,13 +16,14 @@ from lockon.core.blas import one_blas_thread
 from lockon.core.errors import LockonError
 from lockon.core.geometry import Box, Floats, Size
 from lockon.core.picture import Picture, Pixels
+from lockon.measuring.anchoring import follow_scale
 from lockon.measuring.positions import Positions, refine, without_video
 from lockon.media.overlap import ahead
 from lockon.media.source import Frames, Recording
 from lockon.motion.cutouts import Cutouts
 from lockon.motion.homography import project
 from lockon.motion.scene import CameraPath, CameraTracker, picture_bounds, working_size
-from lockon.tracks.calibration import Calibration
+from lockon.tracks.calibration import Calibration, Line, Plane
 from lockon.tracks.track import Track
 
 Progress = Callable[[float], None]
@@ -43,6 +44,10 @@ class Survey:
     """By id, for each of the target's rows that has a box."""
     has_video: bool = False
     camera_checked: bool = False
+    anchored: dict[Line | Plane | None, CameraPath | None] = field(default_factory=dict)
+    """The path that goes with the scale or plane, where that moves against the background."""
+    rate_stated: bool = False
+    """Whether the track's times come from a rate of capture that the user gave."""
 
     @classmethod
     def of_boxes(cls, track: Track) -> "Survey":
@@ -57,7 +62,8 @@ class Survey:
 
     def carry(self, points: ArrayLike, from_frame: int, to_frame: int) -> Floats:
         """Give where points of the scene are in another frame, or NaN if that is not known."""
-        return project(self.camera.between(from_frame, to_frame), np.reshape(points, (-1, 2)))
+        camera = next(filter(None, self.anchored.values()), self.camera)
+        return project(camera.between(from_frame, to_frame), np.reshape(points, (-1, 2)))
 
 
 def _check_rows(track: Track) -> None:
@@ -86,10 +92,10 @@ def _grey(picture: Picture, size: Size) -> Pixels:
     return np.asarray(brightness.image(size).convert("L"))
 
 
-def _scene_bounds(track: Track, recording: Recording) -> Box:
+def _scene_bounds(track: Track, recording: Recording, frame: int) -> Box:
     """Give the picture without its black bars, unless a target shows that they are scenery."""
     whole, size = Box(0, 0, *recording.size), working_size(recording.size)
-    first = recording.frame(int(track.frames[0])).picture
+    first = recording.frame(frame).picture
     bounds = picture_bounds(_grey(first, size)).scaled(whole.w / size[0], whole.h / size[1])
     boxes = track.boxes[track.found]
     outside = (boxes[:, :2] > bounds.corners[2:]) | (boxes[:, :2] + boxes[:, 2:] < bounds[:2])
@@ -126,6 +132,12 @@ def _follow_camera(
         for index, grey in greys:
             tracker.add(grey, found.span(index, index).boxes)
     return tracker.path()
+
+
+def camera_between(track: Track, recording: Recording, first: int, second: int) -> CameraPath:
+    """Follow the camera over just the frames from one to another. The track may be empty."""
+    bounds = _scene_bounds(track, recording, first)
+    return _follow_camera(track, recording, bounds, (first, second), lambda share: None)
 
 
 def _batches(cutouts: dict[str, Cutouts]) -> list[dict[str, Cutouts]]:
@@ -217,7 +229,7 @@ def survey(
         if earlier.camera_checked and earlier.camera.spans(needed) and not may_improve:
             camera, checked = earlier.camera, True
     changed = {id: rows for id, rows in targets.items() if id not in positions}
-    bounds = cache(partial(_scene_bounds, track, recording))
+    bounds = cache(partial(_scene_bounds, track, recording, needed[0]))
     if not (checked or calibration.fixed_camera):
         camera = _follow_camera(
             track, recording, bounds(), needed, _stage(progress, 0, _CAMERA_SHARE)
@@ -225,4 +237,10 @@ def survey(
         checked, progress = True, _stage(progress, _CAMERA_SHARE, 1)
     if changed:
         positions |= _locate(changed, recording, bounds(), camera, progress)
-    return Survey(track, camera, positions, True, checked)
+    anchored: dict[Line | Plane | None, CameraPath | None] = {}
+    if (shape := calibration.line or calibration.plane) and camera.moved:
+        if earlier and earlier.camera is camera and shape in earlier.anchored:
+            anchored = earlier.anchored
+        elif not calibration.fixed_camera:
+            anchored[shape] = follow_scale(shape, track, recording, camera, lambda: progress(1.0))
+    return Survey(track, camera, positions, True, checked, anchored, bool(recording.given_fps))

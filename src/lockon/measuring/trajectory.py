@@ -5,21 +5,19 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from lockon.core.errors import LockonError
 from lockon.core.geometry import Floats
-from lockon.measuring import kinematics
-from lockon.measuring.axes import Axes
-from lockon.measuring.positions import BOX, Positions
+from lockon.measuring import kinematics, reasons
+from lockon.measuring.axes import Axes, stands_on
+from lockon.measuring.positions import BOX, Positions, of_bases
+from lockon.measuring.shapes import crosses_itself
 from lockon.measuring.smoothing import Smoothed, smooth
+from lockon.measuring.timing import Clock
 from lockon.motion.homography import jacobian, project
 from lockon.tracks.calibration import Calibration
 from lockon.tracks.track import Track
 
 Z95 = 1.96
-CUT_OFF = "the edge of the picture cuts the target off"
-OFF_PLANE = "the target is beyond the plane's horizon"
-NO_ORIGIN = "the origin cannot be placed in the scale's frame"
-TURNED_AWAY = "the camera has turned too far from the view that positions are given in"
+_PER_SECOND = "vx", "vy", "speed", "ax", "ay"
 _WANDERING = 1.25
 """How often a bias changes by its own size in the time that is smoothed over. It is set so that
 the intervals hold the truth 95% of the time on generated clips."""
@@ -45,7 +43,11 @@ class Trajectory:
     """Which rows are in each zone."""
     filled: NDArray[np.bool_]
     notes: NDArray[np.object_]
-    """Why a row that has a box has no position."""
+    """Why a row has no position."""
+    doubts: NDArray[np.object_]
+    """Why a row has nothing per second."""
+    joined: NDArray[np.bool_]
+    """Whether the path is known to run from each row to the next."""
 
     @property
     def positions(self) -> Floats:
@@ -53,7 +55,7 @@ class Trajectory:
 
     @property
     def durations(self) -> Floats:
-        return kinematics.durations(self.rows.times, np.isfinite(self.values["x"]))
+        return kinematics.durations(self.rows.times, self.joined)
 
 
 def turned_away(to_reference: Floats, points: Floats) -> NDArray[np.bool_]:
@@ -72,7 +74,7 @@ def _zones(positions: Floats, axes: Axes, calibration: Calibration) -> dict[str,
     zones: dict[str, NDArray[np.bool_]] = {}
     for zone in calibration.zones:
         corners = axes.in_frame(zone.corners, zone.frame)
-        if np.isfinite(corners).all():
+        if np.isfinite(corners).all() and not crosses_itself(zone):
             zones[zone.name] = kinematics.inside(pixels, corners) | zones.get(zone.name, False)
     return zones
 
@@ -89,21 +91,30 @@ def _lasting_errors(
     periods = np.full(sizes.shape, np.inf)
     for first, last in smoothed.flights:
         duration = times[last] - times[first]
-        periods[first : last + 1] = np.clip(smoothed.seconds, duration / (last - first), duration)
+        periods[first : last + 1] = np.clip(
+            np.nan_to_num(smoothed.widths[first : last + 1]), duration / (last - first), duration
+        )
     return np.array([sizes * (_WANDERING / periods) ** derivative for derivative in range(3)])
 
 
+def _measured_point(
+    rows: Track, positions: Positions, axes: Axes, calibration: Calibration
+) -> Positions:
+    boxes = rows.boxes[rows.found]
+    if calibration.at == "base" or (
+        calibration.at is None and calibration.plane and stands_on(axes.matrix, boxes)
+    ):
+        return of_bases(positions, boxes, rows.footage.size if rows.footage else None)
+    return positions
+
+
 def trajectory(
-    rows: Track, positions: Positions | None, axes: Axes, calibration: Calibration
+    rows: Track, positions: Positions | None, axes: Axes, calibration: Calibration, clock: Clock
 ) -> Trajectory:
-    if (stalled := np.flatnonzero(np.diff(rows.times) <= 0)).size:
-        raise LockonError(
-            f"the time of target {rows.ids[0]} does not rise from frame {rows.frames[stalled[0]]}"
-            " to the next, so it has no speed: give --video, or track it again"
-        )
+    ticks = np.searchsorted(clock.frames, rows.frames)
     points, (spread, angles) = np.full((len(rows), 2), np.nan), np.full((2, len(rows)), np.nan)
     if positions:
-        found = rows.found
+        found, positions = rows.found, _measured_point(rows, positions, axes, calibration)
         points[found], spread[found], angles[found] = (
             positions.points,
             positions.noise,
@@ -121,16 +132,19 @@ def trajectory(
 
     notes = np.full(len(rows), "", object)
     notes[rows.found & np.isnan(measured[:, 0])] = (
-        OFF_PLANE if np.isfinite(axes.matrix).all() else NO_ORIGIN
+        reasons.OFF_PLANE if np.isfinite(axes.matrix).all() else reasons.NO_ORIGIN
     )
-    notes[too_far] = TURNED_AWAY
-    notes[rows.found & np.isnan(points[:, 0])] = CUT_OFF
+    notes[too_far] = reasons.TURNED_AWAY
+    notes[rows.found & np.isnan(points[:, 0])] = reasons.CUT_OFF
     unlinked = np.isnan(to_reference[:, 0, 0])
     for row in np.flatnonzero(unlinked & rows.found):
-        notes[row] = camera.why_unlinked(int(rows.frames[row]), axes.frame)
+        notes[row] = reasons.of_camera(camera.why_unlinked(int(rows.frames[row]), axes.frame))
+    notes[rows.statuses == "absent"] = reasons.ABSENT
+    repeated = clock.repeated[ticks]
+    measured[repeated] = np.nan
 
     smoothed = smooth(rows.times, measured, noise, calibration.smoothing)
-    blank = ((notes != "") | unlinked | (rows.statuses == "absent"))[:, None]
+    blank = ((notes != "") | unlinked)[:, None]
     path, errors = (
         np.where(blank, np.nan, smoothed.values),
         np.where(blank, np.nan, smoothed.errors),
@@ -138,6 +152,10 @@ def trajectory(
     if (known := np.isfinite(measured[:, 0])).any():
         lasting = np.sqrt(spread**2 + shake**2 + drift**2)[:, None] * per_pixel
         errors = np.hypot(errors, _lasting_errors(rows.times, lasting, known, smoothed))
+    placed = np.isfinite(path[0, :, 0])
+    unexplained = ~placed & (notes == "")
+    notes[unexplained] = np.where(rows.found[unexplained], reasons.REPEATED, reasons.LOST)
+    joined = smoothed.joined & placed[1:] & placed[:-1]
 
     values = {}
     for prefix, vectors, deviations in zip(("", "v", "a"), path, errors, strict=True):
@@ -145,7 +163,7 @@ def trajectory(
             values[prefix + name] = vectors[:, axis]
             values[f"{prefix}{name}_ci95"] = Z95 * deviations[:, axis]
     values["speed"], values["speed_ci95"] = kinematics.magnitude(path[1], Z95 * errors[1])
-    values["distance"] = kinematics.distance_travelled(path[0])
+    values["distance"] = kinematics.distance_travelled(rows.times, path[0], values["speed"], joined)
     has_axis = bool(np.isfinite(angles).sum() > 0.5 * rows.found.sum())
     if has_axis:
         along = np.einsum("nij,nj->ni", stretch, np.c_[np.cos(angles), np.sin(angles)])
@@ -154,6 +172,10 @@ def trajectory(
         moving = values["speed"] > 2 * values["speed_ci95"]
         headings = np.where(moving, np.arctan2(values["vy"], values["vx"]), np.nan)
     values["heading"] = np.degrees(headings)
+    doubts = np.where(placed, clock.doubts[ticks], "")
+    for name in _PER_SECOND:
+        for column in name, f"{name}_ci95":
+            values[column] = np.where(doubts == "", values[column], np.nan)
     return Trajectory(
         rows,
         positions.method if positions else BOX,
@@ -163,6 +185,8 @@ def trajectory(
         values,
         has_axis,
         _zones(path[0], axes, calibration),
-        ~rows.found & np.isfinite(values["x"]),
+        (~rows.found | repeated) & placed,
         notes,
+        doubts,
+        joined,
     )

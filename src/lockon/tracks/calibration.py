@@ -7,12 +7,15 @@ track's first frame.
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
 from lockon.core.errors import LockonError
+from lockon.tracks.units import METRES
 
 Point = tuple[float, float]
+Place = Literal["centre", "base"]
 _LARGEST = 1e9
 _FLATTEST = 0.01
 """Points whose spread across a line is under this share of their spread along it lie on it."""
@@ -117,10 +120,20 @@ class Calibration:
     """The user's word that the camera did not move, which is then not checked."""
     smoothing: float | None = None
     """The seconds that the smoother averages over. None lets it choose, and 0 turns it off."""
+    y_down: bool = False
+    """With neither this nor ``y_up``, y grows down the picture, or as a plane's points have it."""
+    at: Place | None = None
+    """The point of each target that is measured. None is the base of what stands on a plane."""
+    output_unit: str | None = None
+    """None leaves tables in metres, and shows people a unit that suits the scale."""
 
     def __post_init__(self) -> None:
         if self.line and self.plane:
             raise LockonError("give a scale or a plane, not both")
+        if self.at not in (None, "centre", "base"):
+            raise LockonError(f"a target is measured at its centre or its base, not {self.at!r}")
+        if self.output_unit not in (None, *METRES):
+            raise LockonError(f"{self.output_unit!r} is not one of the units {', '.join(METRES)}")
         if self.smoothing is not None and not 0 <= self.smoothing < _LARGEST:
             raise LockonError(f"the smoothing is 0 or more seconds, not {self.smoothing:g}")
 

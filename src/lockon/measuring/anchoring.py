@@ -1,0 +1,190 @@
+"""Following what a scale was drawn on, where a travelling camera moves it against the background.
+
+The camera's path is that of the background. Nearer things shift further (parallax), and it is at
+the depth of the scale that lengths hold. So the pictures round the scale's points are followed too.
+"""
+
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+
+from lockon.core.geometry import Box, Floats
+from lockon.core.picture import Picture
+from lockon.measuring import reasons
+from lockon.media.backwards import backwards
+from lockon.media.source import Recording
+from lockon.motion.homography import fit_homography, project, similarity
+from lockon.motion.sampling import sample, softened
+from lockon.motion.scene import CameraPath, working_size
+from lockon.tracks.calibration import Line, Plane
+from lockon.tracks.track import Track
+
+# Lengths here are in pixels of the size at which the camera is followed.
+_WINDOW = np.mgrid[-5:6, -5:6].reshape(2, -1).T.astype(float)
+_WEIGHTS = np.exp(-(_WINDOW**2).sum(1) / (2 * 2.5**2))
+_WEIGHTS /= _WEIGHTS.sum()
+_SEARCHES = [
+    np.mgrid[-n : n + 1, -n : n + 1].reshape(2, -1).T * pitch
+    for n, pitch in ((4, 1.0), (2, 0.3), (1, 0.1))
+]
+_SIDE = 28
+_MOST_POINTS = 8
+_LEAST_PARALLAX, _LEAST_SHARE = 2.0, 0.015
+"""An offset under these pixels, or this share of the camera's shift, is the registration's."""
+_MOST_PARALLAX = 8.0
+"""Times the camera's shift. What moves further than this has been picked up."""
+_ERROR = 0.4
+
+
+def _look(picture: Picture, windows: Floats, zoom: float) -> Floats:
+    """Give the colours in windows that lie close together, each less its mean."""
+    corner = np.round(windows.mean((0, 1)) / zoom - _SIDE / 2)
+    corner = corner.clip(0, np.divide(picture.size, zoom) - _SIDE)
+    region = Box(corner[0], corner[1], _SIDE, _SIDE).scaled(zoom, zoom)
+    image = softened(np.moveaxis(np.asarray(picture.image((_SIDE, _SIDE), region)), 2, 0))
+    colours = sample(image, *np.moveaxis(windows / zoom - corner, 2, 0))
+    return colours - (colours @ _WEIGHTS)[..., None]
+
+
+class _Mark:
+    """One point of the scale, followed away from the frame that it was drawn on."""
+
+    def __init__(self, point: Floats, picture: Picture, zoom: float) -> None:
+        self._window, self._zoom = point + zoom * _WINDOW, zoom
+        self._colours = _look(picture, self._window[None], zoom)
+        self._contrast = float((self._colours**2).sum((0, 1)) @ _WEIGHTS)
+        self._offset, self._rate = np.zeros((2, 2))
+
+    def find(self, picture: Picture, pose: Floats) -> tuple[Floats, bool]:
+        """Give how far it is from where the camera's ``pose`` puts it, or NaN, and whether it is
+        plainly not there."""
+        window, zoom = project(pose, self._window), self._zoom
+
+        def misfits(offsets: Floats) -> Floats:
+            colours = _look(picture, window + offsets[:, None], zoom)
+            return ((colours - self._colours) ** 2).sum(0) @ _WEIGHTS
+
+        self._offset = offset = self._offset + self._rate
+        if not ((window + offset > 0) & (window + offset < picture.size)).all():
+            return np.full(2, np.nan), False
+        for shifts in _SEARCHES:
+            # The slight pull keeps a point on a straight edge from sliding along it.
+            costs = misfits(offset + zoom * shifts) + 0.002 * self._contrast * (shifts**2).sum(1)
+            offset = offset + zoom * shifts[costs.argmin()]
+        if costs.min() >= 0.6 * self._contrast:
+            return np.full(2, np.nan), False
+        self._rate = self._rate + 0.5 * (offset - self._offset)
+        self._offset = offset
+        return offset, bool(misfits(np.zeros((1, 2)))[0] > 2 * costs.min() + 0.1 * self._contrast)
+
+
+def _offsets(
+    points: Floats,
+    frame: int,
+    recording: Recording,
+    poses: Floats,
+    first: int,
+    zoom: float,
+    on_frame: Callable[[], None],
+) -> tuple[Floats, Floats]:
+    """Give ``_Mark.find``'s answers as frames x points."""
+    offsets, moved = (
+        np.full((len(poses), *points.shape), np.nan),
+        np.zeros((len(poses), len(points))),
+    )
+    picture = recording.frame(frame).picture
+    for read, count in (
+        (lambda: recording.frames(frame), first + len(poses) - frame),
+        (lambda: backwards(recording, frame, first), frame - first + 1),
+    ):
+        marks = [_Mark(point, picture, zoom) for point in points]
+        with closing(read()) as frames:
+            for shown in islice(frames, count):
+                on_frame()
+                row = shown.index - first
+                for number, mark in enumerate(marks):
+                    offsets[row, number], moved[row, number] = mark.find(shown.picture, poses[row])
+    return offsets, moved
+
+
+def _common_shift(offsets: Floats, shifts: Floats, zoom: float) -> Floats:
+    """Give the points' mean offset. If it is in proportion to the background's shift, as when the
+    camera does not turn, that also gives it where they cannot be seen."""
+    counts = np.isfinite(offsets[..., :1]).sum(1)
+    mean = np.nansum(offsets, 1) / np.where(counts, counts, np.nan)
+    seen = counts[:, 0] > 0
+    ratio = (mean[seen] * shifts[seen]).sum() / ((shifts[seen] ** 2).sum() + 1e-9)
+    if np.sqrt(np.mean((mean - ratio * shifts)[seen] ** 2)) < 1.5 * _ERROR * zoom:
+        return ratio * shifts
+    return mean
+
+
+def _through(sources: Floats, targets: Floats) -> Floats:
+    """Give the map that two points of a line, or four of a plane, fix. NaN if they are too few."""
+    known = np.isfinite(targets[:, 0])
+    if known.sum() >= 4:
+        return fit_homography(sources[known], targets[known])
+    if len(sources) > 2 or not known.all():
+        return np.full((3, 3), np.nan)
+    before, after = sources @ (1, 1j), targets @ (1, 1j)
+    turn = (after[1] - after[0]) / (before[1] - before[0])
+    shift = after[0] - turn * before[0]
+    return similarity((shift.real, shift.imag), abs(turn), np.angle(turn))
+
+
+def follow_scale(
+    shape: Line | Plane,
+    track: Track,
+    recording: Recording,
+    camera: CameraPath,
+    on_frame: Callable[[], None],
+) -> CameraPath | None:
+    """Give the camera's path as the scale or plane sees it, or None if that is the background's."""
+    frame = int(track.frames[0]) if shape.frame is None else shape.frame
+    points = np.reshape(shape.ends if isinstance(shape, Line) else shape.pixels, (-1, 2))
+    points = points[:: -(-len(points) // _MOST_POINTS)].astype(float)
+    boxes = track.span(frame, frame).measured
+    reach = np.abs(points[:, None] - boxes[:, :2] - boxes[:, 2:] / 2) - boxes[:, 2:] / 2
+    zoom = max(1.0, recording.size[0] / working_size(recording.size)[0])
+    if (reach < 3 * zoom).all(2).any() or min(recording.size) < _SIDE * zoom:
+        return None  # it is a target's own length, which says nothing of the scene
+    to_drawn = camera.between(camera.first + np.arange(len(camera.shots)), frame)
+    linked = np.isfinite(to_drawn[:, 0, 0])
+    poses = np.where(
+        linked[:, None, None],
+        np.linalg.inv(np.where(np.isnan(to_drawn), np.eye(3), to_drawn)),
+        np.nan,
+    )
+    expected = project(poses[:, None], points)
+    shifts = (expected - points).mean(1)
+    offsets, moved = _offsets(points, frame, recording, poses, camera.first, zoom, on_frame)
+
+    sizes, travel = np.linalg.norm(offsets, axis=2), np.linalg.norm(shifts, axis=1)[:, None]
+    apart = sizes > np.maximum(_LEAST_PARALLAX * zoom, _LEAST_SHARE * travel)
+    slipping = (apart * moved).sum(0) > np.maximum(2, 0.6 * apart.sum(0))
+    if not slipping.any() or np.nanmax(sizes[:, slipping]) > _MOST_PARALLAX * np.nanmax(travel):
+        return None
+    spread = np.linalg.norm(offsets - offsets[:, [slipping.argmax()]], axis=2)
+    if np.nanquantile(spread[:, 1:] if slipping[0] else spread, 0.8) < 4 * _ERROR * zoom:
+        common = _common_shift(offsets, shifts, zoom)
+        poses = np.array([similarity(offset) for offset in common]) @ poses
+    elif slipping.sum() >= 2:
+        poses = np.array([_through(points, places) for places in expected + offsets])
+    else:  # one end goes with the background and the other does not
+        poses[apart[:, slipping.argmax()] | np.isnan(sizes[:, slipping.argmax()])] = np.nan
+    followed = np.asarray(np.isfinite(poses).all((1, 2)))
+    lost = len(camera.breaks) + 1
+    return replace(
+        camera,
+        poses=np.where(
+            followed[:, None, None],
+            np.linalg.inv(np.where(followed[:, None, None], poses, np.eye(3))),
+            camera.poses,
+        ),
+        shots=np.where(linked & ~followed, lost, camera.shots),
+        drifts=np.hypot(camera.drifts, _ERROR * zoom),
+        breaks=camera.breaks | ({lost: reasons.PARALLAX} if (linked & ~followed).any() else {}),
+    )

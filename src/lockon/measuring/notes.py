@@ -1,0 +1,94 @@
+"""Sentences on what a measurement assumed, and on what it withholds and why."""
+
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lockon.measuring import reasons
+from lockon.measuring.positions import BASE
+from lockon.measuring.shapes import crosses_itself
+from lockon.measuring.trajectory import Trajectory
+
+if TYPE_CHECKING:
+    from lockon.measuring.measurement import Measurement
+
+_MOST_NAMED = 5
+
+
+def _listed(names: list[str]) -> str:
+    more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
+    return ", ".join(names[:_MOST_NAMED]) + more
+
+
+def _spans(frames: NDArray[np.int64]) -> str:
+    runs = np.split(frames, np.flatnonzero(np.diff(frames) > 1) + 1)
+    named = [f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs]
+    return ("frame " if len(frames) == 1 else "frames ") + _listed(named)
+
+
+def _whose(motion: "Measurement", ids: list[str]) -> str:
+    """Name the targets, unless they are all."""
+    return "" if len(ids) == len(motion.targets) else f" for {_listed(ids)}"
+
+
+def _where(motion: "Measurement", frames: dict[str, NDArray[np.int64]]) -> str:
+    """Name some targets' frames, or give nothing if there are none."""
+    ids = [id for id, numbers in frames.items() if len(numbers)]
+    if not ids:
+        return ""
+    return f"{_whose(motion, ids)} in {_spans(np.unique(np.concatenate(list(frames.values()))))}"
+
+
+def _withheld(
+    motion: "Measurement", what: str, causes: Callable[[Trajectory], NDArray[np.object_]]
+) -> Iterator[str]:
+    targets = motion.targets
+    for cause in dict.fromkeys(np.concatenate([causes(target) for target in targets.values()])):
+        if cause:
+            frames = {id: one.rows.frames[causes(one) == cause] for id, one in targets.items()}
+            yield f"{what}{_where(motion, frames)}: {cause}."
+
+
+def _on_methods(motion: "Measurement") -> Iterator[str]:
+    targets = motion.targets
+    based = [id for id, target in targets.items() if target.method == BASE]
+    if based:
+        yield f"Positions{_whose(motion, based)} are of the base; --at centre takes the middle."
+    if motion.calibration.plane and (centred := [id for id in targets if id not in based]):
+        yield (
+            f"Positions{_whose(motion, centred)} are of the middle, as suits what lies in the"
+            " plane; --at base is for what stands on it."
+        )
+    if random := [id for id, target in targets.items() if target.smoothed.is_random]:
+        yield (
+            f"The motion{_whose(motion, random)} is random from frame to frame, so it is not"
+            " smoothed, and speed and distance depend on the frame rate."
+        )
+    hops = {id: target.rows.frames[target.smoothed.hops] for id, target in targets.items()}
+    if where := _where(motion, hops):
+        yield f"The position hops{where}, which counts as a gap: check that the box is right there."
+    gaps = {
+        id: target.rows.frames[1:][~target.smoothed.joined & (np.diff(target.rows.frames) > 1)]
+        for id, target in targets.items()
+    }
+    if where := _where(motion, gaps):
+        yield f"Rows resume after a gap{where}. No distance or time is counted across it."
+
+
+def notes_on(motion: "Measurement") -> list[str]:
+    notes = [motion.camera_note, motion.clock.note, *_on_methods(motion)]
+    placed = next(iter(motion.targets.values())).zones
+    for zone in motion.calibration.zones:
+        if crosses_itself(zone):
+            notes.append(f"The zone {zone.name} is left out: its sides cross; draw it again.")
+        elif zone.name not in placed:
+            notes.append(
+                f"The zone {zone.name} is left out: the camera's motion to its frame is not known."
+            )
+    if where := _where(motion, {id: np.flatnonzero(stale) for id, stale in motion.stale.items()}):
+        notes.append(f"Out of date{where}: {reasons.STALE}.")
+    notes += _withheld(motion, "Nothing is given per second", lambda target: target.doubts)
+    notes += _withheld(motion, "No position", lambda target: target.notes)
+    return list(filter(None, notes))
