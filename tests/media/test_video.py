@@ -276,3 +276,9 @@ def test_skimming_gives_keyframes_under_their_own_numbers(tmp_path, name):
         for number in 36, 0, 48, 12, 12:
             frame = skim(number)
             assert frame.index == number_of(frame.rgb()) == number
+
+
+def test_a_tag_that_is_not_utf8_does_no_harm(tmp_path):
+    path = write(tmp_path / "a.mkv", numbered(2), prepare=lambda s: s.metadata.update(title="cafX"))
+    path.write_bytes(path.read_bytes().replace(b"cafX", b"caf\xe9"))
+    assert len(open_recording(path)) == 2

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,7 +9,9 @@ from footage import walk
 from lockon import LockonError, Tracker
 from lockon.runtime.devices import INTEGER_SEARCH, SEARCH, choose
 from lockon.runtime.model import locate
-from lockon.runtime.onnx_runtime import OnnxRuntime
+from lockon.runtime.onnx_runtime import OnnxRuntime, onnxruntime
+
+STEADY = Path(__file__).parents[2] / "packages" / "steady" / "lockon_steady"
 
 
 def first_result(model, device):
@@ -18,17 +21,35 @@ def first_result(model, device):
     return tracker.update(second), tracker.evidence.response
 
 
-@pytest.mark.parametrize(
-    ("model", "device"), [("swift", "cpu"), ("swift", "cpu:openvino"), ("siamfc", "cpu:openvino")]
-)
-def test_each_engine_agrees_with_float32(model, device):
-    if "openvino" in device:
-        pytest.importorskip("lockon.runtime.open_vino")
+def test_integers_are_near_to_float32():
     (exact, exact_map), (result, response) = (
-        first_result(model, d) for d in ("cpu:float32", device)
+        first_result("swift", d) for d in ("cpu:float32", "cpu")
     )
     assert result.box.iou(exact.box) > 0.95
     assert 0 < np.abs(response - exact_map).max() < 0.1 * np.abs(exact_map).max()
+
+
+@pytest.mark.parametrize("name", ["swift", "siamfc"])
+def test_openvino_gives_the_boxes_of_float32(name):
+    pytest.importorskip("lockon.runtime.open_vino")
+    (exact, _), (result, _) = (first_result(name, d) for d in ("cpu:float32", "cpu:openvino"))
+    assert result.box == pytest.approx(exact.box, abs=0.01)
+
+
+def test_a_gpu_gets_steady_without_integer_operators():
+    for path in STEADY.glob("*[0-9].onnx"):
+        graph = choose("cuda", path, 0, 1)[1].read_bytes()
+        assert b"MatMulInteger" not in graph and b"DynamicQuantizeLinear" not in graph
+    path, random = STEADY / "memory-encoder-224.onnx", np.random.default_rng(0)
+    inputs = {
+        port.name: random.random(port.shape, np.float32)
+        for port in onnxruntime.InferenceSession(path).get_inputs()
+    }
+    integers, floats = (
+        OnnxRuntime(1).load(choose(device, path, 0, 1)[1], {})(inputs)["view"]
+        for device in ("cpu", "cuda")
+    )
+    assert 0 < np.abs(floats - integers).mean() < 0.05 * np.abs(integers).mean()
 
 
 def test_integers_are_for_the_sizes_that_their_graph_takes():

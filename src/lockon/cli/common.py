@@ -16,7 +16,7 @@ ModelName = Annotated[str, Option("--model", help=MODELS)]
 Threads = Annotated[
     int | None, Option(help="For the network. Default: chosen from the model and the CPUs.")
 ]
-Device = Annotated[str, Option(help="cpu, cuda, cpu:float32, cpu:onnxruntime or cpu:openvino.")]
+Device = Annotated[str, Option(help="cpu, cuda, cpu:float32, cpu:openvino or cpu:bfloat16.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace outputs that exist.")]
 Fps = Annotated[
     float | None,

@@ -10,7 +10,7 @@ import av
 from av.container import InputContainer
 
 from lockon.core.errors import LockonError
-from lockon.media.containers import format_name, is_untimed, main_stream, playback_rate
+from lockon.media.containers import ANY_TAGS, format_name, is_untimed, main_stream, playback_rate
 from lockon.media.decoding import DAMAGE, decode
 from lockon.media.fragments import BoxChain
 from lockon.media.pipes import Pipe, ReadAhead
@@ -108,7 +108,7 @@ class Connection:
 
 def _open_pipe(pipe: Pipe) -> InputContainer:
     options = _SHORT_PROBE | {"protocol_whitelist": "pipe"}
-    return av.open(pipe, "r", container_options=options, metadata_errors="replace")
+    return av.open(pipe, "r", container_options=options, **ANY_TAGS)
 
 
 def _open_stream(address: str, name: str, timeout: float) -> InputContainer:
@@ -122,7 +122,7 @@ def _open_stream(address: str, name: str, timeout: float) -> InputContainer:
             scheme + separator + rest,
             container_options=options,
             timeout=timeout,
-            metadata_errors="replace",
+            **ANY_TAGS,
         )
     except av.ProtocolNotFoundError:
         raise LockonError(

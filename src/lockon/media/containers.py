@@ -2,6 +2,7 @@
 
 import math
 from pathlib import Path
+from typing import Any
 
 import av
 from av.container import InputContainer
@@ -14,12 +15,16 @@ from lockon.media.source import DEFAULT_FPS
 
 _TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}
 _CAPTURE_RATE = "com.android.capture.fps"
+ANY_TAGS: dict[str, Any] = (
+    {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
+)
+"""Lets files with undecodable tags open in the last PyAV for Python 3.11, as in later ones."""
 
 
 def open_container(path: Path) -> InputContainer:
     """Open one local file. FFmpeg may follow no address that the file names."""
     options = {"protocol_whitelist": "file", "pattern_type": "none"}
-    return av.open(f"file:{path.absolute()}", container_options=options, metadata_errors="replace")
+    return av.open(f"file:{path.absolute()}", container_options=options, **ANY_TAGS)
 
 
 def format_name(container: InputContainer) -> str:

@@ -24,7 +24,7 @@ class SoundTrack:
         layout = "mono" if track.channels == 1 else "stereo"
         self._stream = output.add_stream("aac", _SAMPLE_RATE, layout=layout)
         self._stream.disposition = track.disposition
-        if track.language:
+        if track.language and track.language.isascii():
             self._stream.metadata["language"] = track.language
         self._frames = _resampled(track, layout)
         self._next, self._written = next(self._frames, None), 0

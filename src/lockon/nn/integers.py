@@ -127,6 +127,36 @@ def with_integer_products(model: onnx.ModelProto, kept: list[str] | None = None)
     return model
 
 
+def with_float_products(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Undo ``with_integer_products`` for GPUs, on which its operators fall back to the CPU.
+
+    The weights stay stored as they are, and the runtime turns them into floats as it loads them.
+    """
+    floats = onnx.ModelProto()
+    floats.CopyFrom(model)
+    reader = {name: node for node in model.graph.node for name in node.input}
+    maker = {name: node for node in model.graph.node for name in node.output}
+    nodes, replaced = [], set()
+    for node in model.graph.node:
+        if node.op_type != "MatMulInteger":
+            nodes.append(node)
+            continue
+        # It is followed by a cast, and by a product with the scales of both of its inputs.
+        cast = reader[node.output[0]]
+        scaled = reader[cast.output[0]]
+        scales, quantiser = maker[scaled.input[1]], maker[node.input[0]]
+        whole, weight = f"{node.name}.whole", f"{node.name}.weight"
+        nodes += [
+            helper.make_node("Cast", [node.input[1]], [whole], to=onnx.TensorProto.FLOAT),
+            helper.make_node("Mul", [whole, scales.input[1]], [weight]),
+            helper.make_node("MatMul", [quantiser.input[0], weight], scaled.output),
+        ]
+        replaced |= {each.name for each in (cast, scaled, scales, quantiser)}
+    floats.graph.ClearField("node")
+    floats.graph.node.extend(node for node in nodes if node.name not in replaced)
+    return floats
+
+
 def in_integers(search: onnx.ModelProto) -> onnx.ModelProto:
     """Give a MobileNet's search graph in integers. Its patch's side must be a multiple of 4."""
     from onnxruntime import quantization

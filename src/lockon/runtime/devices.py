@@ -8,8 +8,8 @@ from lockon.runtime.engine import Engine
 from lockon.runtime.onnx_runtime import OnnxRuntime, has_cuda
 
 SEARCH, INTEGER_SEARCH = "search.onnx", "search-int8.onnx"
-DEVICES = "cpu", "cuda", "cpu:float32", "cpu:onnxruntime", "cpu:openvino"
-_IN_FLOATS = "cuda", "cpu:float32"
+_IN_INTEGERS, _ON_OPENVINO = ("cpu", "cpu:onnxruntime"), ("cpu:openvino", "cpu:bfloat16")
+DEVICES = *_IN_INTEGERS, "cuda", "cpu:float32", *_ON_OPENVINO
 
 
 def check_device(device: str) -> None:
@@ -19,30 +19,34 @@ def check_device(device: str) -> None:
         raise LockonError(
             "the device cuda is not available: it needs onnxruntime-gpu in place of onnxruntime"
         )
-    if device == "cpu:openvino" and not find_spec("openvino"):
+    if device in _ON_OPENVINO and not find_spec("openvino"):
         raise missing_extra("openvino", f"the device {device}")
 
 
 def has_integers(device: str, folder: Path) -> bool:
     """Tell whether a model searches in integers on a device."""
-    return device not in _IN_FLOATS and (folder / INTEGER_SEARCH).exists()
+    return device in _IN_INTEGERS and (folder / INTEGER_SEARCH).exists()
+
+
+def float_twin(path: Path) -> Path:
+    """Name the form in floats of a graph that is in integers unless it says otherwise."""
+    return path.with_stem(f"{path.stem}-float")
 
 
 def choose(device: str, path: Path, size: int, threads: int) -> tuple[Engine, Path]:
     """Give the engine and the file for a graph, at a size of patch.
 
-    Searches are where the time goes, so all other graphs stay as they are, on ONNX Runtime. That
-    is also the faster engine on integers; on floats OpenVINO is, if the CPU has bfloat16.
+    Searches are where the time goes, so only they go to OpenVINO. It gets them in floats: it rounds
+    the integer graph's sums in another way than ONNX Runtime, which moves boxes by pixels.
     """
-    if path.name != SEARCH or device in _IN_FLOATS:
-        return OnnxRuntime(threads, device == "cuda"), path
-    integers = path.with_name(INTEGER_SEARCH)
-    if size % 4 == 0 and has_integers(device, path.parent):
-        # Its steps take microseconds each, which is less than it takes to share one out.
-        path, threads = integers, 1
-    if device == "cpu:openvino" or (device == "cpu" and path != integers and find_spec("openvino")):
-        from lockon.runtime.open_vino import OpenVino, has_bfloat16
+    if path.name == SEARCH and device in _ON_OPENVINO:
+        from lockon.runtime.open_vino import OpenVino
 
-        if device == "cpu:openvino" or has_bfloat16():
-            return OpenVino(threads), path
+        return OpenVino(threads, device == "cpu:bfloat16"), path
+    if device in ("cuda", "cpu:float32"):
+        twin = float_twin(path)
+        return OnnxRuntime(threads, device == "cuda"), twin if twin.exists() else path
+    if path.name == SEARCH and size % 4 == 0 and has_integers(device, path.parent):
+        # Its steps take microseconds each, which is less than it takes to share one out.
+        return OnnxRuntime(1), path.with_name(INTEGER_SEARCH)
     return OnnxRuntime(threads), path

@@ -1,4 +1,4 @@
-"""The engine on OpenVINO, with its telemetry off. It computes in bfloat16 where the CPU can."""
+"""The engine on OpenVINO, with its telemetry off."""
 
 import sys
 import threading
@@ -37,12 +37,14 @@ def has_bfloat16() -> bool:
 @dataclass(frozen=True)
 class OpenVino:
     threads: int
+    bfloat16: bool = False
+    """Whether to compute in it, where the CPU can."""
 
     def load(self, path: Path, dimensions: Mapping[str, int]) -> Graph:
         core, local = openvino.Core(), threading.local()
         options = {
             "INFERENCE_NUM_THREADS": self.threads,
-            "INFERENCE_PRECISION_HINT": "bf16" if has_bfloat16() else "f32",
+            "INFERENCE_PRECISION_HINT": "bf16" if self.bfloat16 and has_bfloat16() else "f32",
             "ENABLE_CPU_PINNING": False,
         }
         try:

@@ -8,10 +8,11 @@ from pathlib import Path
 import onnx
 import torch
 
-from lockon.nn.integers import with_integer_products
+from lockon.nn.integers import with_float_products, with_integer_products
 from lockon.nn.sam.graphs import PARTS, Part
 from lockon.nn.sam.reference import load_reference
 from lockon.nn.storage import quantise, share_weights, write_folder
+from lockon.runtime.devices import float_twin
 from lockon.runtime.model import WEIGHTS
 from lockon.tracking.sam.network import graph_file
 from lockon.tracking.sam.settings import SamSettings
@@ -44,6 +45,15 @@ def in_integers(graph: onnx.ModelProto, part: Part) -> onnx.ModelProto:
     return with_integer_products(graph, kept)
 
 
+def float_graphs(graphs: dict[str, onnx.ModelProto]) -> dict[str, onnx.ModelProto]:
+    """Give a twin in floats, under its own name, of each graph that has integer products."""
+    return {
+        float_twin(Path(name)).name: with_float_products(graph)
+        for name, graph in graphs.items()
+        if any(node.op_type == "MatMulInteger" for node in graph.graph.node)
+    }
+
+
 def export(folder: Path, settings: SamSettings) -> None:
     """Write every part's graph for every size of window, their weights once, and the settings."""
     graphs = {}
@@ -56,5 +66,6 @@ def export(folder: Path, settings: SamSettings) -> None:
             del graph.graph.value_info[:]
             graphs[graph_file(name, size)] = graph
     files = {WEIGHTS: share_weights(list(graphs.values()))}
+    graphs |= float_graphs(graphs)
     files |= {name: graph.SerializeToString() for name, graph in graphs.items()}
     write_folder(folder, files, settings)
