@@ -71,3 +71,22 @@ def test_a_folder_with_other_files_is_never_replaced(tmp_path):
     with new_folder(tmp_path, "*.png") as folder:
         (folder / "1.png").touch()
     assert [path.name for path in tmp_path.iterdir()] == ["1.png"]
+
+
+@pytest.mark.parametrize(
+    ("work", "place"),
+    [
+        ("lockon.convert(track, 'csv', '-')", "standard output"),
+        ("DiskStack().push(bytes(2**21))", "a temporary file in /"),
+    ],
+)
+def test_a_full_disk_is_an_error_that_names_the_place(tmp_path, work, place):
+    code = f"""if True:
+        import lockon, resource
+        from lockon.media.stack import DiskStack
+        track = lockon.Track.of(lockon.Row(n, n, "a", None, 0, "lost") for n in range(99))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+        {work}"""
+    with (tmp_path / "out").open("w") as output:
+        done = subprocess.run([sys.executable, "-uBc", code], stdout=output, stderr=subprocess.PIPE)
+    assert f"LockonError: cannot write {place}" in done.stderr.decode()

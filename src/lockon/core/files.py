@@ -9,12 +9,14 @@ import hashlib
 import os
 import secrets
 import shutil
+import sys
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
+from typing import TextIO
 
 from lockon.core.errors import LockonError
 
@@ -56,6 +58,34 @@ def free_name(path: Path, label: str) -> Path:
 def is_stream(path: Path) -> bool:
     """Tell a device or a pipe, which is written in place and never replaced."""
     return path.exists() and not path.is_file() and not path.is_dir()
+
+
+@contextmanager
+def writing(place: Path | str) -> Iterator[None]:
+    """Name ``place`` in any error of the system's, since a full disk names none."""
+    try:
+        yield
+    except OSError as error:
+        raise cannot_write(place, error) from None
+
+
+@contextmanager
+def standard_output() -> Iterator[TextIO]:
+    try:
+        yield sys.stdout
+    except OSError as error:
+        # Python would try to write what is still buffered as it exits, and print a traceback.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise cannot_write("standard output", error) from None
+
+
+def print_whole(text: str) -> None:
+    """Write to standard output in UTF-8. Unbuffered, it may take only a part at a time."""
+    with standard_output() as file:
+        rest = memoryview(text.encode())
+        while rest:
+            rest = rest[file.buffer.write(rest) :]
+        file.flush()
 
 
 def cannot_write(path: Path | str, error: OSError) -> LockonError:

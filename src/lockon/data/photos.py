@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from lockon.core.files import writing
 from lockon.core.geometry import Box, Floats, Size
 from lockon.core.mask import Mask
 from lockon.exports.outlines import coco_segmentation
@@ -93,7 +94,8 @@ class Photo:
     def save(self, images: Path, name: str) -> dict[str, Any]:
         """Write the picture under a folder of images, and give its record for ``coco_text``."""
         (images / name).parent.mkdir(parents=True, exist_ok=True)
-        (images / name).write_bytes(self.jpeg)
+        with writing(images / name):
+            (images / name).write_bytes(self.jpeg)
         width, height = self.size
         image = {"file_name": name, "width": width, "height": height, "origin": self.origin}
         return {"image": image, "annotations": self.annotations}

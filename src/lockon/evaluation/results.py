@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from lockon.core.errors import LockonError
-from lockon.core.files import write_text
+from lockon.core.files import write_text, writing
 from lockon.core.geometry import Box, Floats, Size, proper
 from lockon.core.mask import Mask
 from lockon.datasets.dataset import Dataset, shifted
@@ -68,7 +68,8 @@ def write_masks(folder: Path, targets: list[Sequence], runs: list[Trajectory], s
                     max(0, round(side)) for side in Box(*run.boxes[index]).corners
                 )
                 ids[top:bottom, left:right] = target.mask_id or 1
-        path.write_bytes(indexed_png(ids))
+        with writing(path):
+            path.write_bytes(indexed_png(ids))
 
 
 def _read_binary(path: Path) -> Rows:

@@ -1,6 +1,5 @@
 """From a track or a project, and what a user asks for, to an export."""
 
-import sys
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from dataclasses import replace
@@ -8,7 +7,7 @@ from pathlib import Path
 from typing import get_args
 
 from lockon.core.errors import LockonError
-from lockon.core.files import claiming
+from lockon.core.files import claiming, print_whole
 from lockon.core.geometry import Size
 from lockon.core.words import counted
 from lockon.exports import Exported, Material, export, export_text, is_folder, notes_on
@@ -82,7 +81,7 @@ def convert(
         rows = rows.with_exits_accepted() if accept_exits else rows
         material = replace(material, track=rows, look=look)
         if str(output) == "-":
-            sys.stdout.buffer.write(export_text(material, to).encode())
+            print_whole(export_text(material, to))
             exported = notes_on(material, to)
         else:
             if not is_folder(to, output):

@@ -1,7 +1,5 @@
 """Running a plan into files: the track, and with it a rendered video and masks."""
 
-import os
-import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
@@ -13,7 +11,15 @@ from typing import Any, TextIO
 from PIL import Image
 
 from lockon.core.errors import LockonError
-from lockon.core.files import Output, cannot_write, claim, free_name, new_folder, replacing
+from lockon.core.files import (
+    Output,
+    cannot_write,
+    claim,
+    free_name,
+    new_folder,
+    replacing,
+    standard_output,
+)
 from lockon.jobs.glimpses import glimpsed
 from lockon.jobs.matching import footage_of
 from lockon.media.drawing import Overlay, draw_heat, draw_inset
@@ -117,16 +123,6 @@ def _growing(output: Output) -> Iterator[Path]:
 
 
 @contextmanager
-def _standard_output() -> Iterator[TextIO]:
-    try:
-        yield sys.stdout
-    except OSError:
-        # Python would try to write what is still buffered as it exits, and print a traceback.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        raise
-
-
-@contextmanager
 def _track_writer(plan: Plan, path: Path | None) -> Iterator[AddFrame]:
     form, footage = form_of(path) if path else "jsonl", footage_of(plan.source)
     live = not isinstance(plan.source, Recording)
@@ -138,7 +134,7 @@ def _track_writer(plan: Plan, path: Path | None) -> Iterator[AddFrame]:
         def opened() -> tuple[TextIO, WriteRows]:
             """Open the file when there is a first row to put in it."""
             if path is None:
-                file = stack.enter_context(_standard_output())
+                file = stack.enter_context(standard_output())
             else:
                 placing = _growing(stack.enter_context(claim(path))) if live else replacing(path)
                 place = stack.enter_context(placing)

@@ -1,6 +1,7 @@
 """Opening FFmpeg's containers, and reading what they say of their video."""
 
 import math
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,9 @@ ANY_TAGS: dict[str, Any] = (
     {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 )
 """Lets files with undecodable tags open in the last PyAV for Python 3.11, as in later ones."""
+
+# Options are given before a file's format is known, so some are always for other formats.
+warnings.filterwarnings("ignore", "The demuxer did not use these options", module=r"lockon\.")
 
 
 def open_container(path: Path) -> InputContainer:
@@ -43,8 +47,8 @@ def main_stream(container: InputContainer, name: str) -> av.VideoStream:
     stream = min(streams, key=_looks_like_a_cover)
     if stream.codec_context is None:
         raise LockonError(f"{name} uses a video codec that FFmpeg cannot decode")
-    if stream.width:
-        check_size((stream.width, stream.height))
+    if stream.codec_context.width:
+        check_size((stream.codec_context.width, stream.codec_context.height))
     return stream
 
 

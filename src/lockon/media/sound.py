@@ -21,7 +21,7 @@ class SoundTrack:
 
     def __init__(self, output: OutputContainer, track: av.AudioStream, start: float) -> None:
         self._output, self._start = output, start
-        layout = "mono" if track.channels == 1 else "stereo"
+        layout = "mono" if track.codec_context.channels == 1 else "stereo"
         self._stream = output.add_stream("aac", _SAMPLE_RATE, layout=layout)
         self._stream.disposition = track.disposition
         if track.language and track.language.isascii():

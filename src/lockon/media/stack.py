@@ -3,8 +3,11 @@
 import os
 import pickle
 import struct
-from tempfile import SpooledTemporaryFile
+from contextlib import suppress
+from tempfile import SpooledTemporaryFile, gettempdir
 from typing import Generic, TypeVar
+
+from lockon.core.files import writing
 
 T = TypeVar("T")
 _LENGTH = struct.Struct("<Q")
@@ -22,8 +25,10 @@ class DiskStack(Generic[T]):
 
     def push(self, item: T) -> None:
         start = self._file.tell()
-        pickle.dump(item, self._file, pickle.HIGHEST_PROTOCOL)  # which copies no arrays on the way
-        self._file.write(_LENGTH.pack(self._file.tell() - start))
+        with writing(f"a temporary file in {gettempdir()}"):
+            pickle.dump(item, self._file, pickle.HIGHEST_PROTOCOL)  # which copies no arrays
+            self._file.write(_LENGTH.pack(self._file.tell() - start))
+            self._file.flush()
 
     def pop(self) -> T:
         self._file.seek(-_LENGTH.size, os.SEEK_CUR)
@@ -34,4 +39,5 @@ class DiskStack(Generic[T]):
         return item
 
     def close(self) -> None:
-        self._file.close()
+        with suppress(OSError):  # what a full disk left unwritten is no longer wanted
+            self._file.close()

@@ -104,7 +104,7 @@ class VideoFile(Recording):
         """
         with open_container(self.path) as container:
             stream = self._stream(container)
-            stream.thread_type = "SLICE"
+            stream.codec_context.thread_type = "SLICE"
             stream.codec_context.options = {"skip_loop_filter": "all"}
             yield partial(self._rough_keyframe, container, stream)
 
@@ -241,7 +241,7 @@ class VideoFile(Recording):
 
     def _stream(self, container: InputContainer) -> av.VideoStream:
         stream = main_stream(container, self.name)
-        stream.thread_type, stream.thread_count = "AUTO", self._threads
+        stream.codec_context.thread_type, stream.codec_context.thread_count = "AUTO", self._threads
         return stream
 
 

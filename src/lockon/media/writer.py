@@ -76,9 +76,9 @@ class _Encoder:
         rate = Fraction(min(max(source.playback_fps, 0.001), _TICKS)).limit_denominator(1001)
         self.video = video = output.add_stream("libx264", rate, {"crf": "20", "preset": "veryfast"})
         # Browsers play 4:2:0 only, which needs even sides: an odd one gets its last line twice.
-        video.width, video.height = (side + side % 2 for side in size)
-        video.pix_fmt = "yuv420p"
         codec = video.codec_context
+        codec.width, codec.height = (side + side % 2 for side in size)
+        codec.pix_fmt = "yuv420p"
         codec.time_base = video.time_base = Fraction(1, _TICKS)
         codec.colorspace = codec.color_primaries = codec.color_trc = _BT709
         codec.color_range = ColorRange.MPEG
@@ -94,7 +94,7 @@ class _Encoder:
         self.latest, time = time, self.source.playback_time(time)
         self.origin = time if self.origin is None else self.origin
         pixels = np.asarray(image)
-        if image.size != (self.video.width, self.video.height):
+        if image.width % 2 or image.height % 2:
             pixels = np.pad(pixels, ((0, image.height % 2), (0, image.width % 2), (0, 0)), "edge")
         frame = self.converter.reformat(
             av.VideoFrame.from_numpy_buffer(pixels),
