@@ -1,4 +1,4 @@
-"""What the first release stored still opens. The files in released/ were written by it."""
+"""What releases stored still opens. The first wrote released/, and 0.3.0 its own folder there."""
 
 import csv
 import shutil
@@ -7,6 +7,9 @@ from pathlib import Path
 import pytest
 from footage import lockon, walk, write
 
+from lockon.jobs.matching import fitted
+from lockon.media.opening import open_recording
+from lockon.projects.file import open_project
 from lockon.tracks.file import read_track
 
 
@@ -25,6 +28,8 @@ def assert_same_rows(new, old):
         assert float(now["time"]) == pytest.approx(float(then["time"]), abs=5e-4)
         for column in ("frame", "id", "x", "y", "w", "h", "score", "status"):
             assert now[column] == then[column]
+        for column in {"footage", "candidates", "outline"} & set(then):
+            assert now[column] == then[column]
 
 
 @pytest.mark.parametrize(
@@ -35,6 +40,10 @@ def assert_same_rows(new, old):
         ("project.csv", "project.csv"),
         ("project.json", "project.csv"),
         ("clip.mp4.lockon.json", "project.csv"),
+        ("0.3.0/outlined.csv", "0.3.0/outlined.csv"),
+        ("0.3.0/project.csv", "0.3.0/project.csv"),
+        ("0.3.0/project.json", "0.3.0/project.csv"),
+        ("0.3.0/project.lockon.json", "0.3.0/project.csv"),
     ],
 )
 def test_tracks_and_projects_open_whole_and_stay_unchanged(stored, rows):
@@ -51,9 +60,24 @@ def test_a_project_keeps_its_scale():
         assert float(new[1][column]) == pytest.approx(float(old[1][column]), abs=0.04)
 
 
-def test_batch_renews_its_own_track():
-    assert lockon("batch", "clips.csv", "-o", "batch", "--workers", 1).exit_code == 0
-    assert read_track("batch/clip.csv").footage.size == (160, 120)
+def test_a_project_keeps_its_marks_model_and_calibration():
+    project, _ = open_project(Path("0.3.0/project.lockon.json"))
+    (target,), calibration = project.targets.values(), project.calibration
+    assert (target.name, target.colour, target.model) == ("Käfer", "#ff9f1c", "steady")
+    assert target.marks[0].mask and target.marks[0].clicks and target.marks[6] is None
+    assert (calibration.line.metres, calibration.zones[0].name) == (0.5, "nest")
+    assert calibration.origin and calibration.fixed_camera
+
+
+def test_a_track_of_images_is_known_to_have_a_guessed_rate():
+    track = fitted(read_track("0.3.0/images.csv"), open_recording("0.3.0/images"))
+    assert len(track) == 3 and track.footage.rate_guessed
+
+
+@pytest.mark.parametrize("home", [Path(), Path("0.3.0")])
+def test_batch_renews_its_own_track(home):
+    assert lockon("batch", home / "clips.csv", "-o", home / "batch", "--workers", 1).exit_code == 0
+    assert read_track(home / "batch/clip.csv").footage.glimpses
 
 
 def test_batch_spares_a_track_that_may_be_of_another_clip():
