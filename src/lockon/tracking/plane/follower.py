@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lockon.core.errors import LockonError
-from lockon.core.geometry import Box, Corners, Floats
+from lockon.core.geometry import Box, Corners, Floats, Size
 from lockon.core.picture import Picture
-from lockon.motion.homography import project, similarity
+from lockon.motion.homography import similarity
 from lockon.tracking.context import FrameContext
+from lockon.tracking.plane.shape import Proportions, is_alike
 from lockon.tracking.plane.surface import Alignment, Guess, Surface
 from lockon.tracking.plane.views import View, bounds_at, corners_at, is_facing, pose_of
 from lockon.tracking.step import Evidence, Follower, Options, Result, Searching, visible_part
@@ -56,6 +57,7 @@ class PlaneFollower:
                 "the four edges of a plain surface"
             )
         self._held = _Held(Alignment(pose, 0), view, np.zeros((4, 2)))
+        self._proportions = Proportions(pose, view.size)
         self._since = 0
         """The frames since the plane was held."""
         self._missed: deque[View] = deque(maxlen=_LOOKS_BACK)
@@ -99,7 +101,9 @@ class PlaneFollower:
             self._missed.append(view)
             self.result = self._lost(guided, picture)
             return self.result
-        self._held = self._held.then(found, view, self._since)
+        self._proportions.learn(found.pose)
+        steadied = found.steadied(self._held.alignment.pose)
+        self._held = self._held.then(steadied, view, self._since)
         if self._since > 2 * context.gap:
             self._held = replace(self._held, velocity=np.zeros((4, 2)))
         self._since, self._has_twin = 0, None
@@ -114,9 +118,9 @@ class PlaneFollower:
     def _guesses(self, guided: Result, view: View) -> Iterator[Guess]:
         """The likeliest and cheapest come first."""
         expected = self._held.pose_after(self._since)
+        if self._since <= _COASTS:
+            yield Guess(expected, 1)
         yield Guess(expected)
-        # Something in front can pull the coarse levels away from a guess that was good.
-        yield Guess(expected, 1)
         if guided.found:
             yield from self._guesses_in(guided.box, view)
         if not self._redetect:
@@ -157,9 +161,23 @@ class PlaneFollower:
             found = self.surface.align(view, guess)
             if not found or found.score < self._lost_below:
                 continue
+            if found.by_edges and not self._is_possible(found.pose, view):
+                continue
             if all(bounds_at(found.pose).iou(box) < overlap for box in taken):
                 return found
         return None
+
+    def _is_possible(self, pose: Floats, view: View) -> bool:
+        latest = self._held.alignment.pose
+        expected = self._held.pose_after(self._since)
+        # A plane that left the picture was not lost behind something, and may be back in any shape.
+        has_left = self._since > _COASTS and not _is_inside(corners_at(expected), view.size)
+        return (
+            has_left
+            or is_alike(pose, expected)
+            or is_alike(pose, latest)
+            or self._proportions.allow(pose)
+        )
 
     def _look_back(self) -> Iterator[tuple[int, Result]]:
         """Follow the plane back through the frames in which it has just been lost."""
@@ -176,15 +194,18 @@ class PlaneFollower:
         """The guide may still have the object, and then that is where it may be."""
         if not guided.found:
             return replace(guided, revisions=())
-        expected = project(self._held.pose_after(self._since), (0.5, 0.5))
-        inside = ((expected > 0) & (expected < picture.size)).all()
+        expected = corners_at(self._held.pose_after(self._since))
         return Result(
             guided.box,
             min(guided.score, self._lost_below) / 2,
             False,
             candidates=(guided.box, *guided.candidates),
-            reason="hidden" if inside else "left",
+            reason="hidden" if _is_inside(expected, picture.size) else "left",
         )
+
+
+def _is_inside(corners: Floats, size: Size) -> bool:
+    return bool(((corners > 0) & (corners < size)).all())
 
 
 def _tracked(held: _Held) -> Result:

@@ -23,7 +23,8 @@ _WIDEST = 0.3
 """How far an edge is sought, as a share of the plane's size."""
 _LEAST_CONTRAST, _SAME_COLOUR = 12.0, 0.17
 _LEAST_STATIONS = _STATIONS // 4
-_LEAST_ERROR = 0.08
+_LEAST_ERROR = 0.04
+"""Of a station, as a share of the width over which its edge is spread."""
 _LARGEST_SIZE = 900
 """A larger plane's edges are measured in a reduced picture."""
 _GOES_ON = 2.2
@@ -141,12 +142,13 @@ def _exactly(profiles: Floats, surface: Floats) -> tuple[Floats, Floats]:
     in the colours in which this one does. Gives each station's distance and its error, or NaN.
     """
     places, found = _last_of_surface(profiles, surface)
-    found &= np.abs(places) < 3
-    if found.sum() < _LEAST_STATIONS:
+    near = found & (np.abs(places) < 3)
+    if near.sum() < _LEAST_STATIONS:
         return np.full((2, _STATIONS), np.nan)  # type: ignore[return-value]
-    unlike = np.median(np.nan_to_num(np.linalg.norm(np.diff(profiles[found], axis=1), axis=2)), 0)
+    unlike = np.median(np.nan_to_num(np.linalg.norm(np.diff(profiles[near], axis=1), axis=2)), 0)
     inner = unlike[:_HALF][::-1] - unlike.min()
     reach = int(min(np.append(inner < 0.12 * inner.max(), True).argmax() + 1, _HALF - 3))
+    found &= np.abs(places) < max(2, reach / 2)
     window = profiles[:, _HALF - reach - 1 : _HALF + reach + 2]
     inside, outside = window[:, :2].mean(1), window[:, -2:].mean(1)
     changes = np.nan_to_num(profiles[:, _HALF + reach + 3] - profiles[:, _HALF + reach])
@@ -155,7 +157,7 @@ def _exactly(profiles: Floats, surface: Floats) -> tuple[Floats, Floats]:
     contrasts = np.maximum((keys * (inside - outside)).sum(1), 1e-6)
     shares = ((window[:, 1:-1] - outside[:, None]) @ keys[..., None])[..., 0] / contrasts[:, None]
     found &= np.linalg.norm(inside - outside, axis=1) > _LEAST_CONTRAST
-    errors = np.hypot(_LEAST_ERROR, 0.4 * reach / np.sqrt(contrasts))
+    errors = reach * np.hypot(_LEAST_ERROR, 0.4 / np.sqrt(contrasts))
     return np.where(found, shares.sum(1) - reach - 0.5, np.nan), errors
 
 
@@ -210,19 +212,26 @@ class Rim:
     def measure(self, picture: Picture, pose: Floats) -> Offsets | None:
         """Give the offsets from a pose that is nearly right, unless a side is not to be seen."""
         offsets, step = Offsets.none(), _finest(pose)
-        for side, may_go_on in zip(_sides(pose @ self._to_rim), self._going_on, strict=True):
+        for side in _sides(pose @ self._to_rim):
             distances, errors = _exactly(
                 side.profiles(picture, step, _ENDS, _STATIONS), self._surface
             )
-            found = np.abs(distances) < 2
-            if found.sum() < _LEAST_STATIONS or (not may_go_on and side.goes_on(picture, step)):
+            found = np.isfinite(distances)
+            if found.sum() < _LEAST_STATIONS:
                 return None
             ones = np.ones(found.sum())
             normals = np.outer(ones, side.normal)
             columns = distances[found], errors[found], ones
             offsets += Offsets(side.points[found], normals, *(step * column for column in columns))
+        return offsets
+
+    def is_whole(self, picture: Picture, pose: Floats) -> bool:
+        """Whether the edges are round the surface, and none is that of something in front."""
         shown = _unlikeness(_colours_within(picture, pose), self._surface) < _SAME_COLOUR
-        return offsets if shown.mean() > 0.4 else None
+        sides = zip(_sides(pose @ self._to_rim), self._going_on, strict=True)
+        return shown.mean() > 0.4 and not any(
+            side.goes_on(picture, _finest(pose)) for side, may in sides if not may
+        )
 
     def poses(self, picture: Picture, region: Box, like: Floats) -> list[Floats]:
         """Guess at poses in a region: patches of the surface's colour, turned as ``like`` is."""
@@ -234,12 +243,22 @@ class Rim:
         sizes = np.sqrt(np.bincount(labels.ravel())[1:]) * step / size_at(like)
         poses = []
         for number in np.argsort(np.abs(np.log(sizes)))[:2]:
-            points = (np.argwhere(labels == number + 1)[:, ::-1] + 0.5) * region[2:] / size
-            upright = points @ np.linalg.inv(corners_at(like)[[1, 3]] - corners_at(like)[0])
-            corners = points[(upright @ (SQUARE - 0.5).T).argmax(0)] + region[:2]
-            if 1 / 3 < sizes[number] < 3 and bulges(corners).min() > 1:
-                poses.append(pose_of(corners))
+            if 1 / 3 < sizes[number] < 3:
+                cells = np.argwhere(labels == number + 1)[:, ::-1] + 0.5
+                corners = _corners_of(cells * region[2:] / size + region[:2], corners_at(like))
+                poses += [pose_of(corners)] if bulges(corners).min() > 1 else []
         return poses
+
+
+def _corners_of(points: Floats, like: Floats) -> Floats:
+    """Give the corners of the four-sided shape that points fill, turned most nearly as ``like``."""
+    centred = points - points.mean(0)
+    # With equal spread in all directions the shape is nearly a square, whose angle is a moment.
+    even = centred @ np.linalg.cholesky(np.linalg.inv(np.cov(centred.T) + np.eye(2))) @ (1, 1j)
+    diagonal = np.exp(0.25j * np.angle((even**4).sum()))
+    corners = points[(even[:, None] / (diagonal * 1j ** np.arange(4))).real.argmax(0)]
+    turns = [np.roll(corners, count, 0) for count in range(4)]
+    return max(turns, key=lambda turn: np.vdot(turn, like - like.mean(0)))
 
 
 def _finest(pose: Floats) -> float:

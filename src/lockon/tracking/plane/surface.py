@@ -2,23 +2,28 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
+
+import numpy as np
 
 from lockon.core.geometry import Box, Floats
 from lockon.tracking.plane.features import Finder
 from lockon.tracking.plane.fitting import Offsets, fit
 from lockon.tracking.plane.rim import Rim
 from lockon.tracking.plane.texture import Level, Texture
-from lockon.tracking.plane.views import View, is_facing, size_at
+from lockon.tracking.plane.views import View, corners_at, is_facing, pose_of, size_at
 
-_LEAST_OFFSETS, _LEAST_SHARE, _LEAST_CONSENSUS = 14, 0.12, 0.5
-_ROUNDS, _SETTLED = 4, 0.15
+_LEAST_OFFSETS, _LEAST_SHARE, _LEAST_CONSENSUS = 14, 0.27, 0.5
+_ROUNDS, _SETTLED = 4, 0.25
 """Offsets are measured again until a round moves them by less than this many pixels."""
-_TOLERANCE, _TOLERANCE_BY_SIZE = 1.0, 0.005
-"""A corner is on target within a pixel, or this share of the plane's size if that is more."""
-_EXACT = 0.15
+_TOLERANCE, _TOLERANCE_BY_SIZE = 2.0, 0.01
+"""A corner is on target within two pixels, or this share of the plane's size if that is more."""
+_LARGEST_NOISE = 0.4
+_SHARP = 0.17
+"""The usual error of a tile, in its pixels, above which a coarser level is measured too."""
+_EXACT = 0.08
 """Texture that places the corners within this share of the tolerance needs no help from edges."""
 
 
@@ -33,6 +38,7 @@ class Alignment:
     pose: Floats
     error: float
     """The standard deviation of the worst corner, as a share of the tolerance."""
+    by_edges: bool = False
 
     @property
     def score(self) -> float:
@@ -42,6 +48,13 @@ class Alignment:
     @property
     def exact(self) -> bool:
         return self.error < _EXACT
+
+    def steadied(self, earlier: Floats) -> "Alignment":
+        """Take only a part of a move that is no larger than the noise, so that rest stays rest."""
+        before, after = corners_at(earlier), corners_at(self.pose)
+        noise = min(3 * self.error * _tolerance(self.pose), _LARGEST_NOISE) + 1e-9
+        share = np.clip((np.abs(after - before).max() / noise) ** 2, 0.2, 1)
+        return replace(self, pose=pose_of(before + share * (after - before)))
 
 
 class Surface:
@@ -81,22 +94,21 @@ class Surface:
         levels = self._texture.levels(pose)
         for level in reversed((levels[1:] or levels)[:coarse]):
             pose = level.approach(view, pose)
-        found = _settled(levels[:1], view, pose)
-        if len(levels) == 1 or (found and found.exact):
-            return found
-        # Blur leaves little at the finest level, and the next one has what it does leave.
-        return _settled(levels[:2], view, found.pose if found else pose) or found
+        return _settled(levels, view, pose)
 
     def _by_rim(self, rim: Rim, view: View, guess: Guess) -> Alignment | None:
         pose = rim.approach(view.picture, guess.pose, widely=guess.coarse is None)
-        if pose is None or (offsets := rim.measure(view.picture, pose)) is None:
-            return None
-        if self._textured:
-            offsets += self._texture.levels(pose)[0].measure(view, pose)[0]
-        fitted = fit(pose, offsets)
-        if not is_facing(fitted.pose):
-            return None
-        return Alignment(fitted.pose, fitted.error / _tolerance(pose))
+        for _ in range(_ROUNDS):
+            if pose is None or (offsets := rim.measure(view.picture, pose)) is None:
+                return None
+            if self._textured:
+                offsets += self._texture.levels(pose)[0].measure(view, pose)[0]
+            fitted = fit(pose, offsets)
+            pose = fitted.pose if is_facing(fitted.pose) else None
+            if pose is not None and fitted.moved < 1:
+                is_whole = rim.is_whole(view.picture, pose)
+                return Alignment(pose, fitted.error / _tolerance(pose), True) if is_whole else None
+        return None
 
 
 def _tolerance(pose: Floats) -> float:
@@ -104,20 +116,25 @@ def _tolerance(pose: Floats) -> float:
 
 
 def _settled(levels: list[Level], view: View, pose: Floats) -> Alignment | None:
+    used = 1
     for _ in range(_ROUNDS):
-        measured = [level.measure(view, pose) for level in levels]
+        measured = [level.measure(view, pose) for level in levels[:used]]
+        # Blur leaves little at the finest level, and the next one has what it does leave.
+        if used == 1 and len(levels) > 1 and not _is_sharp(*measured[0]):
+            measured.append(levels[1].measure(view, pose))
+            used = 2
         offsets = sum((offsets for offsets, _ in measured), Offsets.none())
         if len(offsets) < _LEAST_OFFSETS or max(share for _, share in measured) < _LEAST_SHARE:
             return None
         fitted = fit(pose, offsets)
         pose = fitted.pose
-        if not is_facing(pose):
+        enough = max(_LEAST_OFFSETS, _LEAST_CONSENSUS * len(offsets))
+        if not is_facing(pose) or fitted.agreeing.sum() < enough:
             return None
         if fitted.moved < _SETTLED + fitted.error:
-            break
-    else:
-        return None
-    agreeing = fitted.agreeing.sum()
-    if agreeing < max(_LEAST_OFFSETS, _LEAST_CONSENSUS * len(offsets)):
-        return None
-    return Alignment(pose, fitted.error / _tolerance(pose))
+            return Alignment(pose, fitted.error / _tolerance(pose))
+    return None
+
+
+def _is_sharp(offsets: Offsets, share: float) -> bool:
+    return share > _LEAST_SHARE and np.median(offsets.errors / offsets.reaches) < _SHARP

@@ -91,10 +91,10 @@ class Texture:
     def __init__(self, first: View, pose: Floats) -> None:
         sides = sides_at(pose)
         sides = np.maximum(sides * min(1, np.sqrt(_LARGEST_AREA / sides.prod())), _LEAST_FINE_SIDE)
-        self._levels = [Level(first, pose, sides, 2)]
+        self._levels = [Level(first, pose, sides, 3)]
         while sides.max() > 1.3 * _COARSEST_SIDE:
             sides = np.maximum(sides / 2, _COARSEST_SIDE)
-            self._levels.append(Level(first, pose, sides, 0))
+            self._levels.append(Level(first, pose, sides, 1))
 
     def levels(self, pose: Floats) -> list[Level]:
         """From fine to coarse, without those that are finer than the frame shows the plane."""

@@ -22,20 +22,17 @@ _TAPS = [
 ]
 _SHARP_TAPS = [(0, 0), (1, 0), (0, 1), (1, 1), (-1, 1)]
 """These read the image as it is, and the others a softer one, which fills the gaps between them."""
-_SLOPES = np.linalg.qr(
-    np.c_[np.ones(_SIDE**2), np.mgrid[:_SIDE, :_SIDE].reshape(2, -1).T].astype(np.float32)
-)[0]
 _TILES_FOR_KERNEL = 120
 _LEAST_CORRELATION = 0.75
 _PIXELS_PER_SAMPLE = 7.0
 """Softening spreads a pixel's noise over about this many."""
-_LEAST_ERROR, _LARGEST_ERROR = 0.02, 0.6
+_LEAST_ERROR, _LARGEST_ERROR = 0.02, 1.2
 
 
 def _levelled(tiles: Floats) -> Floats:
-    """Flatten square tiles, and take each one's mean and even slope of brightness out."""
-    pixels = tiles.reshape(-1, _SIDE**2)
-    return (pixels - pixels @ _SLOPES @ _SLOPES.T).reshape(*tiles.shape[:-2], -1)
+    """Flatten square tiles, and take each one's mean out."""
+    pixels = tiles.reshape(*tiles.shape[:-2], -1)
+    return pixels - pixels.mean(-1, keepdims=True)
 
 
 def _dot(first: Floats, second: Floats) -> Floats:
