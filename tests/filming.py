@@ -12,6 +12,7 @@ from scipy.special import ndtr
 
 from lockon import Box, Row
 from lockon.motion.homography import project, similarity
+from lockon.motion.sampling import sample
 from lockon.tools.demo import texture
 from lockon.tracks.track import Track
 
@@ -54,6 +55,8 @@ class Film:
     """Whether the frames come at uneven times."""
     fault: str = ""
     """What the frames suffered before they were stamped evenly: repeated, stalled or dropped."""
+    focal: float = 0.0
+    """The focal length of an equidistant fisheye, as a share of the width. 0 is no distortion."""
     ruler: bool = False
     """Whether a rule lies at the target's depth. The ground is further away."""
 
@@ -131,12 +134,19 @@ class Film:
         rates = np.random.default_rng(self.seed).uniform(2, 9, (2, 3))
         turn = 0.012 * np.sin(rates * time).sum(0) * (self.camera != "fixed")
         turn[1] -= 0.3 * time / self.seconds * (self.camera == "panning")
-        lens = similarity(np.divide(self.size, 2), self.size[0])
+        lens = similarity(np.divide(self.size, 2), self.size[0] * (self.focal or 1))
         turned = lens @ Rotation.from_rotvec(turn).as_matrix() @ np.linalg.inv(lens)
         return turned @ similarity((travel * (self.camera == "carried"), 0))
 
+    def through_lens(self, points, bend=np.arctan):
+        if not self.focal:
+            return points
+        offsets = points - np.divide(self.size, 2)
+        angles = np.linalg.norm(offsets, axis=-1, keepdims=True) / self.focal / self.size[0] + 1e-9
+        return np.divide(self.size, 2) + offsets * bend(angles) / angles
+
     def box(self, time):
-        centre = project(self.view(time), self.position(time))
+        centre = self.through_lens(project(self.view(time), self.position(time)))
         return Box.from_centre(*centre, 2 * self.radius, 2 * self.radius * self._aspect)
 
     @property
@@ -176,8 +186,11 @@ class Film:
             ),
             np.float32,
         )
+        grid = np.moveaxis(np.mgrid[:height, :width][::-1], 0, -1) + 0.5
+        if self.focal:
+            at = np.moveaxis(project(to_ground, self.through_lens(grid, np.tan)), 2, 0)
+            pixels = np.dstack(list(sample(np.moveaxis(np.float32(ground), 2, 0), *at)))
         if self.ruler:
-            grid = np.moveaxis(np.mgrid[:height, :width][::-1], 0, -1) + 0.5
             apart = abs(project(np.linalg.inv(self.view(time)), grid) - self.rule.mean(0))
             cover = np.clip((0.15 * width + 0.5, 4.5) - apart, 0, 1).prod(2)[..., None]
             pixels += cover * ((240, 230, 40) - pixels)

@@ -68,6 +68,11 @@ def test_positions_are_finer_than_the_boxes(clip, changes, limit):
     velocity = film.velocity(film.times)
     slips = np.linalg.norm(np.c_[motion["vx"], motion["vy"]] - velocity, axis=1)
     assert (slips < 0.03 * np.linalg.norm(velocity, axis=1)).all()
+    if film.look in ("block", "spinning"):
+        spin = np.degrees(film.angle(1))
+        assert motion.answer().values["spin"].estimate.value == pytest.approx(spin, rel=0.02)
+    else:  # shading does not turn, and a ball that rolls does not turn about the line of sight
+        assert "spin_deg_s" not in motion.columns
     if film.look == "block":
         offsets = motion["heading"] - np.degrees(film.angle(film.times))
         assert abs(offsets.mean()) < 6  # the axis is that of the silhouette's moments

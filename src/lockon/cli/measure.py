@@ -41,7 +41,22 @@ def measure(
         Option(help="The point that is measured. Default: the base of what stands on a plane."),
     ] = None,
     unit: Annotated[
-        str | None, Option(help="Of the output: nm, um, mm, cm, m, km, in, ft or yd. Default: m.")
+        str | None,
+        Option(help="Of the output: nm, um, mm, cm, m, km, in, ft, yd or px. Default: m."),
+    ] = None,
+    angle: Annotated[
+        list[str] | None,
+        Option(
+            metavar="A,B,C",
+            help="The angle at target B, or with two ids their line's. Repeat it for more.",
+        ),
+    ] = None,
+    lines: Annotated[
+        Path | None,
+        Option(help="A table line,x,y of points on straight things, to correct the lens."),
+    ] = None,
+    readout: Annotated[
+        float | None, Option(metavar="SECONDS", help="A rolling shutter's time from top to bottom.")
     ] = None,
     zones: Annotated[
         Path | None, Option(help="A table zone,x,y of corners; add w,h or r for one-row shapes.")
@@ -56,6 +71,9 @@ def measure(
     uncertainties: Annotated[bool, Option("--uncertainties", help="Add 95% intervals.")] = False,
     distances: Annotated[
         Path | None, Option(help="A CSV of the distance between each pair of targets.")
+    ] = None,
+    repetitions: Annotated[
+        Path | None, Option(help="A CSV of each repetition's range and peak speed.")
     ] = None,
     report: Annotated[Path | None, Option(help="An HTML page of plots, sums and fits.")] = None,
     fit_from: Annotated[
@@ -77,14 +95,19 @@ def measure(
     from lockon.measuring.report import report_html
 
     table = None if str(output) == "-" else output
-    for path, suffixes in (table, [".csv"]), (distances, [".csv"]), (report, [".html", ".htm"]):
+    for path, suffixes in (
+        (table, [".csv"]),
+        (distances, [".csv"]),
+        (repetitions, [".csv"]),
+        (report, [".html", ".htm"]),
+    ):
         if path and path.suffix and path.suffix.lower() not in suffixes:
             raise LockonError(f"cannot write {path}: its name should end in {suffixes[0]}")
     span = -math.inf if fit_from is None else fit_from, math.inf if fit_to is None else fit_to
     if not span[0] < span[1]:
         raise LockonError("--fit-from must be before --fit-to")
-    outputs = [table, distances, report]
-    with claiming(outputs, [track, video, plane, zones], overwrite):
+    outputs = [table, distances, repetitions, report]
+    with claiming(outputs, [track, video, plane, zones, lines], overwrite):
         with progress_bar("measuring", 100) as update:
             motion = api.measure(
                 track,
@@ -101,9 +124,14 @@ def measure(
                 copy=copy,
                 at=at,
                 unit=unit,
+                angles=angle or None,
+                lines=lines,
+                readout=readout,
                 progress=lambda share: update(completed=100 * share),
             )
         check_outputs(outputs, motion.video_files, overwrite)
+        if repetitions:  # first, since it may be refused
+            write_text(repetitions, motion.repetitions_text())
         if table:
             motion.write_csv(table, uncertainties)
         else:

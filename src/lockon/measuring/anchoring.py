@@ -17,6 +17,7 @@ from lockon.measuring import reasons
 from lockon.media.backwards import backwards
 from lockon.media.source import Recording
 from lockon.motion.homography import fit_homography, project, similarity
+from lockon.motion.lens import Lens
 from lockon.motion.sampling import sample, softened
 from lockon.motion.scene import CameraPath, working_size
 from lockon.tracks.calibration import Line, Plane
@@ -39,12 +40,12 @@ _MOST_PARALLAX = 8.0
 _ERROR = 0.4
 
 
-def _look(picture: Picture, windows: Floats, zoom: float) -> Floats:
+def _look(picture: Picture, lens: Lens, windows: Floats, zoom: float) -> Floats:
     """Give the colours in windows that lie close together, each less its mean."""
     corner = np.round(windows.mean((0, 1)) / zoom - _SIDE / 2)
     corner = corner.clip(0, np.divide(picture.size, zoom) - _SIDE)
     region = Box(corner[0], corner[1], _SIDE, _SIDE).scaled(zoom, zoom)
-    image = softened(np.moveaxis(np.asarray(picture.image((_SIDE, _SIDE), region)), 2, 0))
+    image = softened(np.moveaxis(np.asarray(lens.image(picture, (_SIDE, _SIDE), region)), 2, 0))
     colours = sample(image, *np.moveaxis(windows / zoom - corner, 2, 0))
     return colours - (colours @ _WEIGHTS)[..., None]
 
@@ -52,9 +53,10 @@ def _look(picture: Picture, windows: Floats, zoom: float) -> Floats:
 class _Mark:
     """One point of the scale, followed away from the frame that it was drawn on."""
 
-    def __init__(self, point: Floats, picture: Picture, zoom: float) -> None:
+    def __init__(self, point: Floats, picture: Picture, lens: Lens, zoom: float) -> None:
+        self._lens = lens
         self._window, self._zoom = point + zoom * _WINDOW, zoom
-        self._colours = _look(picture, self._window[None], zoom)
+        self._colours = _look(picture, lens, self._window[None], zoom)
         self._contrast = float((self._colours**2).sum((0, 1)) @ _WEIGHTS)
         self._offset, self._rate = np.zeros((2, 2))
 
@@ -64,7 +66,7 @@ class _Mark:
         window, zoom = project(pose, self._window), self._zoom
 
         def misfits(offsets: Floats) -> Floats:
-            colours = _look(picture, window + offsets[:, None], zoom)
+            colours = _look(picture, self._lens, window + offsets[:, None], zoom)
             return ((colours - self._colours) ** 2).sum(0) @ _WEIGHTS
 
         self._offset = offset = self._offset + self._rate
@@ -87,6 +89,7 @@ def _offsets(
     recording: Recording,
     poses: Floats,
     first: int,
+    lens: Lens,
     zoom: float,
     on_frame: Callable[[], None],
 ) -> tuple[Floats, Floats]:
@@ -100,7 +103,7 @@ def _offsets(
         (lambda: recording.frames(frame), first + len(poses) - frame),
         (lambda: backwards(recording, frame, first), frame - first + 1),
     ):
-        marks = [_Mark(point, picture, zoom) for point in points]
+        marks = [_Mark(point, picture, lens, zoom) for point in points]
         with closing(read()) as frames:
             for shown in islice(frames, count):
                 on_frame()
@@ -140,6 +143,7 @@ def follow_scale(
     track: Track,
     recording: Recording,
     camera: CameraPath,
+    lens: Lens,
     on_frame: Callable[[], None],
 ) -> CameraPath | None:
     """Give the camera's path as the scale or plane sees it, or None if that is the background's."""
@@ -151,6 +155,7 @@ def follow_scale(
     zoom = max(1.0, recording.size[0] / working_size(recording.size)[0])
     if (reach < 3 * zoom).all(2).any() or min(recording.size) < _SIDE * zoom:
         return None  # it is a target's own length, which says nothing of the scene
+    points = lens.straighten(points)
     to_drawn = camera.between(camera.first + np.arange(len(camera.shots)), frame)
     linked = np.isfinite(to_drawn[:, 0, 0])
     poses = np.where(
@@ -160,7 +165,7 @@ def follow_scale(
     )
     expected = project(poses[:, None], points)
     shifts = (expected - points).mean(1)
-    offsets, moved = _offsets(points, frame, recording, poses, camera.first, zoom, on_frame)
+    offsets, moved = _offsets(points, frame, recording, poses, camera.first, lens, zoom, on_frame)
 
     sizes, travel = np.linalg.norm(offsets, axis=2), np.linalg.norm(shifts, axis=1)[:, None]
     apart = sizes > np.maximum(_LEAST_PARALLAX * zoom, _LEAST_SHARE * travel)

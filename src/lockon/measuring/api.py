@@ -15,15 +15,15 @@ from numpy.typing import ArrayLike
 from lockon.core.errors import LockonError
 from lockon.core.mask import Bools
 from lockon.jobs.matching import at_rate, fitted
-from lockon.measuring.axes import plane_map
+from lockon.measuring.axes import check_plane
 from lockon.measuring.measurement import Measurement, measurement
-from lockon.measuring.shapes import checked_zone, read_plane, read_zones
+from lockon.measuring.shapes import checked_zone, read_plane, read_straights, read_zones
 from lockon.measuring.survey import Progress, Survey, survey
 from lockon.media.opening import open_recording, source_files
 from lockon.media.source import Recording
 from lockon.projects.file import open_project
 from lockon.projects.project import Project
-from lockon.tracks.calibration import Line, Origin, Place, Plane, Zone
+from lockon.tracks.calibration import Line, Origin, Place, Plane, Straight, Zone
 from lockon.tracks.file import is_project, read_track
 from lockon.tracks.sheet import split_line, to_number
 from lockon.tracks.table import Row
@@ -61,7 +61,7 @@ def _plane(given: str | PathLike[str] | Iterable[ArrayLike]) -> Plane:
         return read_plane(Path(given))
     rows = [_numbers(row, "a point of the plane", "X,Y,X_M,Y_M") for row in given]
     plane = Plane(tuple(row[:2] for row in rows), tuple(row[2:] for row in rows))
-    plane_map(plane)
+    check_plane(plane)
     return plane
 
 
@@ -73,6 +73,19 @@ def _zones(given: str | PathLike[str] | Mapping[str, Iterable[ArrayLike]]) -> tu
         for name, corners in given.items()
     )
     return tuple(map(checked_zone, zones))
+
+
+def _straights(given: str | PathLike[str] | Iterable[Iterable[ArrayLike]]) -> tuple[Straight, ...]:
+    if isinstance(given, str | PathLike):
+        return read_straights(Path(given))
+    return tuple(
+        Straight(tuple(_numbers(point, "a point of a line", "X,Y") for point in line))
+        for line in given
+    )
+
+
+def _angle(given: str | Iterable[object]) -> tuple[str, ...]:
+    return tuple(str(id).strip() for id in (given.split(",") if isinstance(given, str) else given))
 
 
 def _open(
@@ -123,6 +136,9 @@ def measure(
     copy: bool = False,
     at: Place | None = None,
     unit: str | None = None,
+    angles: str | Iterable[str | Iterable[object]] | None = None,
+    lines: str | PathLike[str] | Iterable[Iterable[ArrayLike]] | None = None,
+    readout: float | None = None,
     progress: Progress = lambda share: None,
 ) -> Measurement:
     """Measure a track file, a project, a ``Track`` or the rows from ``lockon.track``.
@@ -131,15 +147,16 @@ def measure(
     >>> motion.to_pandas()
 
     Points are in the pixels of the track's first frame. ``scale`` is x1, y1, x2, y2 and a length,
-    in metres or as text with its unit. ``unit`` is that of the results.
-    ``plane`` is a file or rows of x, y, x_m, y_m, and ``zones`` a file or corners by name.
+    in metres or as text with its unit. ``plane`` is a file or rows of x, y, x_m, y_m, and ``zones``
+    a file or corners by name. Each of ``angles`` names two or three targets, and ``lines`` is a
+    file or runs of points on straight things.
     ``x_axis`` is a point that the x axis runs through from ``origin``. What is not given is taken
     from the project, if there is one. Without ``video``, positions are not refined and the camera
     is taken as fixed.
     """
     stated: dict[str, Any] = {"y_up": y_up, "smoothing": smoothing, "fixed_camera": fixed_camera}
-    stated |= {"y_down": None if y_up is None else not y_up, "at": at}
-    stated["output_unit"] = None if unit is None else unit_named(unit)
+    stated |= {"y_down": None if y_up is None else not y_up, "at": at, "readout": readout}
+    stated["output_unit"] = unit if unit in (None, "px") else unit_named(str(unit))
     stated = {name: value for name, value in stated.items() if value is not None}
     if scale is not None or plane is not None:
         stated |= {"line": None, "plane": None if plane is None else _plane(plane)}
@@ -152,10 +169,19 @@ def measure(
         raise LockonError("the x axis runs from the origin: give that too")
     if zones is not None:
         stated["zones"] = _zones(zones)
+    if lines is not None:
+        stated["straights"] = _straights(lines)
+    if angles is not None:
+        stated["angles"] = tuple(map(_angle, [angles] if isinstance(angles, str) else angles))
     with ExitStack() as stack:
         rows, recording, project = _open(track, Path(video) if video else None, fps, copy, stack)
         calibration = replace(project.calibration, **stated)
-        if unit and calibration.unit == "px":
+        if unknown := {id for ids in stated.get("angles", ()) for id in ids} - set(rows.targets):
+            raise LockonError(
+                f"an angle names {min(unknown)!r}, but the targets are {', '.join(rows.targets)}"
+            )
+        has_scale = calibration.unit != "px" or (recording is not None and recording.pixel_metres)
+        if unit not in (None, "px") and not has_scale:
             raise LockonError(f"lengths in {unit} need a scale or a plane")
         if recording is None:
             return measurement(replace(Survey.of_boxes(rows), rate_stated=bool(fps)), calibration)
@@ -164,5 +190,6 @@ def measure(
             motion,
             stale=stale_frames(project),
             picture=recording.frame(motion.axes.frame).picture,
+            video_name=Path(recording.name).name,
             video_files=tuple(source_files(recording)),
         )

@@ -2,15 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
 
 from lockon.core.errors import LockonError
 from lockon.core.geometry import Floats
+from lockon.tracks.calibration import Curve
 
-Curve = Literal["line", "parabola", "sine"]
 _PARAMETERS = {"line": 2, "parabola": 3, "sine": 5}
 _BIAS = 0.3
 """The share of the expected noise that is a slow error with the shape of a term of the curve."""
@@ -22,8 +22,11 @@ class Estimate(NamedTuple):
     value: float
     ci95: float
 
+    def scaled(self, factor: float) -> "Estimate":
+        return Estimate(self.value * factor, self.ci95 * factor)
+
     def __str__(self) -> str:
-        digits = int(np.clip(1 - np.floor(np.log10(max(self.ci95, 1e-12))), 0, 9))
+        digits = int(np.clip(1 - np.floor(np.log10(max(self.ci95, 1e-12))), 0, 12))
         return f"{round(self.value, digits) + 0.0:.{digits}f} ± {self.ci95:.{digits}f}"
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,16 +14,21 @@ from lockon.core.files import write_text
 from lockon.core.geometry import Floats
 from lockon.core.picture import Picture
 from lockon.measuring import reasons
+from lockon.measuring.angles import with_angle
+from lockon.measuring.answers import Answer, answer, main_quantity
 from lockon.measuring.axes import Axes
-from lockon.measuring.fits import Curve, Fit, fit
+from lockon.measuring.diffusion import Diffusion, diffusion
+from lockon.measuring.fits import Fit, fit
 from lockon.measuring.notes import notes_on
+from lockon.measuring.optics import stated_lens
+from lockon.measuring.repetitions import Repetition, repetitions
 from lockon.measuring.survey import Progress, Survey, survey
 from lockon.measuring.timing import Clock, Seen, true_clock
 from lockon.measuring.trajectory import Trajectory, trajectory, turned_away
 from lockon.media.source import Recording
 from lockon.motion.homography import project
 from lockon.motion.scene import CameraPath
-from lockon.tracks.calibration import Calibration
+from lockon.tracks.calibration import Calibration, Curve
 from lockon.tracks.sheet import sheet_text
 from lockon.tracks.track import Track, data_frame
 from lockon.tracks.units import METRES, suited_unit
@@ -44,6 +49,8 @@ _UNITS = {
 }
 _INTERVALS = [f"{name}_ci95" for name in list(_UNITS)[:7]]
 _STANDARD = ["frame", "time", "id", *_UNITS, "zone", "status"]
+_TURNING = {"angle": "deg", "angle_rate": "deg_s", "rotation": "deg", "spin": "deg_s"}
+"""Columns that a table has only if one of its targets does."""
 
 
 def cells(column: NDArray[Any]) -> list[Any]:
@@ -57,6 +64,11 @@ def cells(column: NDArray[Any]) -> list[Any]:
     return [
         float(format(value, form)) + 0.0 if value == value else None for value in column.tolist()
     ]
+
+
+def _check_timed(doubts: NDArray[np.object_]) -> None:
+    if doubt := next(filter(None, doubts), None):
+        raise LockonError(f"nothing is given per second: {doubt}")
 
 
 @dataclass(frozen=True)
@@ -79,6 +91,7 @@ class Measurement:
     picture: Picture | None = None
     """The frame that the axes are in, for the report."""
     video_files: tuple[Path, ...] = ()
+    video_name: str = ""
 
     @property
     def unit(self) -> str:
@@ -94,7 +107,7 @@ class Measurement:
 
     def column_name(self, name: str) -> str:
         """Add a quantity's unit to its name, as in ``vx_m_s``."""
-        unit = _UNITS.get(name.removesuffix("_ci95"))
+        unit = (_UNITS | _TURNING).get(name.removesuffix("_ci95"))
         return f"{name}_{unit.format(self.unit)}" if unit else name
 
     @cached_property
@@ -107,6 +120,11 @@ class Measurement:
             else np.zeros(len(track))
             for name in [*_STANDARD, *_INTERVALS, "note"]
         }
+        present = [
+            name for name in _TURNING if any(name in t.values for t in self.targets.values())
+        ]
+        for name in *present, *(f"{name}_ci95" for name in present):
+            columns[name] = np.full(len(track), np.nan)
         columns |= {"frame": track.frames, "time": track.times, "id": track.ids}
         columns["status"] = track.statuses.copy()
         for id, target in self.targets.items():
@@ -146,20 +164,55 @@ class Measurement:
     def fit(
         self,
         curve: Curve,
-        axis: Literal["x", "y"],
+        axis: str,
         id: str | None = None,
         start: float = -np.inf,
         end: float = np.inf,
     ) -> Fit:
-        """Fit a line, parabola or sine to the unsmoothed positions between two times."""
-        if axis not in ("x", "y"):
-            raise LockonError(f"a fit's axis is x or y, not {axis!r}")
-        target, column = self.target(id), "xy".index(axis)
-        times = target.rows.times
+        """Fit a curve to the unsmoothed x, y, angle or rotation between two times."""
+        target = self._target_with(axis, id)
+        times, (measured, noise) = target.rows.times, target.samples[axis]
         used = (times >= start) & (times <= end) & ~target.smoothed.glitches
-        if doubt := next(filter(None, target.doubts[used]), None):
-            raise LockonError(f"nothing can be fitted against time: {doubt}")
-        return fit(curve, times[used], target.measured[used, column], target.noise[used, column])
+        _check_timed(target.doubts[used])
+        return fit(curve, times[used], measured[used], noise[used])
+
+    def _target_with(self, quantity: str, id: str | None) -> Trajectory:
+        having = [target for target in self.targets.values() if quantity in target.samples]
+        target = having[0] if id is None and len(having) == 1 else self.target(id)
+        if quantity not in target.samples:
+            raise LockonError(f"the axis is {' or '.join(target.samples)}, not {quantity!r}")
+        return target
+
+    def answer(
+        self,
+        id: str | None = None,
+        start: float | None = None,
+        end: float | None = None,
+        curve: Curve | None = None,
+    ) -> Answer:
+        """Fit a stretch, and give its speed, acceleration or period.
+
+        What is not given is the project's choice, or else is proposed where the motion is plain.
+        """
+        span = None
+        if start is not None or end is not None:
+            span = -np.inf if start is None else start, np.inf if end is None else end
+        elif self.calibration.stretch:
+            first, last = np.interp(self.calibration.stretch, self.clock.frames, self.clock.times)
+            span = float(first), float(last)
+        return answer(self, self.target(id).rows.ids[0], span, curve or self.calibration.curve)
+
+    def repetitions(self, id: str | None = None, of: str | None = None) -> list[Repetition]:
+        """List the repetitions in x, y, angle or rotation. The default is the main one of those."""
+        target = self._target_with(of, id) if of else self.target(id)
+        _check_timed(target.doubts)
+        return repetitions(target, of or main_quantity(target))
+
+    def diffusion(self, *ids: str) -> Diffusion:
+        """Give the mean squared displacement and diffusion coefficient of these targets, or all."""
+        targets = [self.target(id) for id in ids or self.targets]
+        _check_timed(np.concatenate([target.doubts for target in targets]))
+        return diffusion(targets)
 
     def distance_between(self, first: str, second: str) -> tuple[Floats, Floats]:
         """Give the times of the frames that two targets share, and their distance in each."""
@@ -200,9 +253,10 @@ class Measurement:
         return notes_on(self)
 
     def csv_text(self, uncertainties: bool = False) -> str:
-        left_out = [] if uncertainties else list(map(self.column_name, _INTERVALS))
         table = {
-            name: cells(values) for name, values in self.columns.items() if name not in left_out
+            name: cells(values)
+            for name, values in self.columns.items()
+            if uncertainties or "_ci95" not in name
         }
         table["time"] = self.track.times.round(6).tolist()
         return sheet_text(list(table), zip(*table.values(), strict=True))
@@ -220,6 +274,20 @@ class Measurement:
                 ]
         header = "frame", "time", "id", "other_id", self.column_name("distance")
         return sheet_text(header, sorted(rows, key=lambda row: row[0]))
+
+    def repetitions_text(self) -> str:
+        """Give each target's repetitions, as CSV."""
+        rows = []
+        for id, target in self.targets.items():
+            quantity = main_quantity(target)
+            unit = "deg" if quantity == "angle" else self.unit
+            for number, one in enumerate(self.repetitions(id), 1):
+                numbers = cells(np.array([*one.range, *one.peak_speed]))
+                rows.append(
+                    (id, number, round(one.start, 6), round(one.end, 6), quantity, unit, *numbers)
+                )
+        header = "id,repetition,start,end,of,unit,range,range_ci95,peak_speed,peak_speed_ci95"
+        return sheet_text(header.split(","), rows)
 
     def write_csv(self, path: str | Path, uncertainties: bool = False) -> None:
         write_text(Path(path), self.csv_text(uncertainties))
@@ -269,9 +337,9 @@ def _camera(surveyed: Survey, calibration: Calibration) -> tuple[CameraPath, str
     return camera, "The camera stood still."
 
 
-def _clock(surveyed: Survey, camera: CameraPath) -> Clock:
+def _clock(surveyed: Survey, axes: Axes) -> Clock:
     """Give the true time of each of the track's frames."""
-    track, targets = surveyed.track, []
+    track, camera, targets = surveyed.track, axes.camera, []
     frames, firsts = np.unique(track.frames, return_index=True)
     for id, rows in track.by_target().items():
         if (stalled := np.flatnonzero(np.diff(rows.times) <= 0)).size:
@@ -281,7 +349,10 @@ def _clock(surveyed: Survey, camera: CameraPath) -> Clock:
             )
         if positions := surveyed.positions.get(id):
             found = rows.frames[rows.found]
-            points = project(camera.between(found, int(found[len(found) // 2])), positions.points)
+            points = project(
+                camera.between(found, int(found[len(found) // 2])),
+                axes.lens.straighten(positions.points),
+            )
             known = np.isfinite(points[:, 0])
             noise = np.sqrt(2) * np.median(
                 np.hypot(positions.noise, camera.uncertainties(found)[0])
@@ -297,7 +368,9 @@ def measurement(surveyed: Survey, calibration: Calibration) -> Measurement:
     """Work out the motion. This reads no video."""
     track = surveyed.track
     camera, note = _camera(surveyed, calibration)
-    axes, clock = Axes.of(calibration, camera, int(track.frames[0])), _clock(surveyed, camera)
+    lens = stated_lens(calibration, track) or surveyed.lens
+    axes = Axes.of(calibration, camera, int(track.frames[0]), lens, surveyed.pixel_metres)
+    clock = _clock(surveyed, axes)
     if clock.note:
         times = clock.times[np.searchsorted(clock.frames, track.frames)]
         track = replace(track, times=times.astype(float))
@@ -305,6 +378,9 @@ def measurement(surveyed: Survey, calibration: Calibration) -> Measurement:
         id: trajectory(rows, surveyed.positions.get(id), axes, calibration, clock)
         for id, rows in track.by_target().items()
     }
+    for first, vertex, *last in calibration.angles:
+        if {first, vertex, *last} <= targets.keys():
+            targets[vertex] = with_angle(targets[vertex], [targets[id] for id in (first, *last)])
     return Measurement(track, calibration, axes, targets, note, clock)
 
 

@@ -10,6 +10,7 @@ from lockon.measuring import reasons
 from lockon.measuring.positions import BASE
 from lockon.measuring.shapes import crosses_itself
 from lockon.measuring.trajectory import Trajectory
+from lockon.tracks.units import METRES, length_text
 
 if TYPE_CHECKING:
     from lockon.measuring.measurement import Measurement
@@ -53,6 +54,21 @@ def _withheld(
 
 def _on_methods(motion: "Measurement") -> Iterator[str]:
     targets = motion.targets
+    lens, calibration = motion.axes.lens, motion.calibration
+    if lens.bend:
+        verb = "shrinks" if lens.bend > 0 else "stretches"
+        yield (
+            f"The lens is corrected from {lens.source}: it {verb} lengths by"
+            f" {abs(lens.squeeze):.0%} at the picture's edge."
+        )
+    if calibration.readout:
+        yield f"A rolling shutter of {1000 * abs(calibration.readout):g} ms is corrected."
+    if motion.unit != "px" and not (calibration.line or calibration.plane):
+        pixel = length_text(motion.axes.pixel_size * METRES[motion.unit])
+        yield f"The file states that a pixel is {pixel}; --unit px leaves lengths in pixels."
+    for ids in calibration.angles:
+        if missing := [id for id in ids if id not in targets]:
+            yield f"The angle {','.join(ids)} is left out: there is no target {missing[0]}."
     based = [id for id, target in targets.items() if target.method == BASE]
     if based:
         yield f"Positions{_whose(motion, based)} are of the base; --at centre takes the middle."

@@ -14,6 +14,7 @@ from lockon.motion.alignment import align
 from lockon.motion.cutouts import Cutouts, Poses, reaches_edge
 from lockon.motion.discs import find_discs
 from lockon.motion.homography import project
+from lockon.motion.sampling import sample
 
 BOX = "the centre of its box"
 ALIGNED = "a point on it, by alignment"
@@ -27,7 +28,10 @@ _FINE_ENOUGH = 0.05
 """Pixels. Alignment could not improve on an outline that is as sure as this."""
 _UNCONFIRMED = 1.6
 """How much less sure a disc is if alignment does not agree with it, as when it rolls."""
-_LEAST_JITTER = 1e-3
+_MARKS = 5.0
+"""Grey levels by which marks that turn with a ball change its inside."""
+_LEAST_TURN = 0.15
+_LEAST_JITTER, _LEAST_NOISE = 1e-3, 0.01
 _LEAST_SHARE = 0.6
 """A method is used only if it works in this share of the frames."""
 
@@ -43,6 +47,9 @@ class Positions:
     axes: Floats
     """The angle of a long target's axis in radians, pointing to either end. Otherwise NaN."""
     method: str
+    turns: Floats | None = None
+    """How far a rigid target has turned in radians, if its looks show that."""
+    turn_noise: float = 0.0
 
 
 def _box_noise(boxes: Floats) -> Floats:
@@ -81,7 +88,7 @@ def _completed(poses: Poses, method: str, boxes: Floats, cut_off: NDArray[np.boo
     fallback = _box_noise(boxes) * (1 if method == BOX else 2)
     return Positions(
         np.where(known[:, None], poses.centres, centres),
-        np.where(known, poses.errors * np.where(cut_off, 3, 1), fallback),
+        np.where(known, poses.errors.clip(_LEAST_NOISE) * np.where(cut_off, 3, 1), fallback),
         poses.angles,
         method,
     )
@@ -186,6 +193,30 @@ def _with_alignment(
     return replace(outline, errors=_UNCONFIRMED * outline.errors)
 
 
+def _has_moving_marks(cutouts: Cutouts, discs: Poses) -> bool:
+    """Whether the inside of a round target looks different from time to time."""
+    points = np.mgrid[-1:1:9j, -1:1:9j].reshape(2, -1)
+    points, looks = 0.35 * points[:, np.hypot(*points) <= 1], []
+    for number in np.unique(np.linspace(0, len(cutouts) - 1, 7).astype(int)):
+        where = discs.centres[number, :, None] + points * cutouts.sizes[number].min()
+        looks.append(sample(cutouts.image(number)[0], *cutouts.locate(number, where)[:2]))
+    return bool(np.std(looks, 0).mean() > _MARKS)
+
+
+def _with_turns(positions: Positions, aligned: Poses, cutouts: Cutouts) -> Positions:
+    """Add the turns of an alignment that is close and stays on the target's point."""
+    radius, step = float(np.median(cutouts.sizes.mean(1))) / 2, float(np.median(cutouts.steps))
+    if aligned.known.sum() < max(3, _LEAST_SHARE * len(cutouts)):
+        return positions
+    error = float(np.nanmedian(aligned.errors))
+    apart = np.nanquantile(np.abs(_carried_to(aligned, positions.points) - positions.points), 0.8)
+    # A ball's shading stays put however it spins, and a plain one aligns at any angle.
+    has_turned = np.nanmax(aligned.angles) - np.nanmin(aligned.angles) > _LEAST_TURN
+    if has_turned and error < 0.35 * step and apart < 0.05 * radius + 0.2 * step:
+        return replace(positions, turns=aligned.angles, turn_noise=2 * error / radius)
+    return positions
+
+
 def refine(
     cutouts: Cutouts, times: Floats, outlines: Sequence[Mask | None], anchor: int
 ) -> Positions:
@@ -199,7 +230,8 @@ def refine(
 
     needed, step = max(1, _LEAST_SHARE * (~cutouts.cut_off).sum()), float(np.median(cutouts.steps))
     outline, method = _by_outline(cutouts, outlines, needed)
-    if method == DISC and outline.known.all() and np.median(outline.errors) < _FINE_ENOUGH:
+    is_fine = method == DISC and outline.known.all() and np.median(outline.errors) < _FINE_ENOUGH
+    if is_fine and not _has_moving_marks(cutouts, outline):
         return _completed(outline, method, cutouts.boxes, cutouts.cut_off)
     aligned = align(cutouts, anchor)
     poses: Poses | None = outline
@@ -208,13 +240,14 @@ def refine(
         is_steadier = jitter(cutouts.centres) > 1.5 * jitter(aligned.centres)
         if is_steadier or np.nanmedian(aligned.errors) < 0.2 * step:
             poses = None
-    elif (aligned.known & outline.known).sum() >= needed:
+    elif not is_fine and (aligned.known & outline.known).sum() >= needed:
         poses = _with_alignment(outline, method, aligned, step, jitter)
-    elif method == DISC:
+    elif not is_fine and method == DISC:
         poses = replace(outline, errors=_UNCONFIRMED * outline.errors)
     if poses is None:
         axes = _long_axis(aligned, outline, cutouts.boxes[anchor])
         poses, method = replace(aligned, angles=axes), ALIGNED
     if method != OUTLINE and jitter(poses.centres) > max(0.5, 1.5 * jitter(cutouts.centres)):
         poses, method = replace(Poses.unknown(len(cutouts)), angles=poses.angles), BOX
-    return _completed(poses, method, cutouts.boxes, cutouts.cut_off)
+    positions = _completed(poses, method, cutouts.boxes, cutouts.cut_off)
+    return _with_turns(positions, aligned, cutouts) if method in (ALIGNED, DISC) else positions

@@ -16,11 +16,12 @@ from lockon.core.geometry import Box, Floats
 from lockon.core.picture import Picture
 from lockon.measuring.axes import plane_map
 from lockon.measuring.charts import Chart, data_address, limits
-from lockon.measuring.fits import Curve, Fit
+from lockon.measuring.fits import Fit
 from lockon.measuring.measurement import Measurement
 from lockon.measuring.trajectory import Trajectory
 from lockon.media.source import Recording
 from lockon.motion.homography import jacobian, project
+from lockon.tracks.calibration import Curve
 
 _COLOURS = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6f42c1", "#555555"
 _CURVES: tuple[Curve, ...] = "line", "parabola", "sine"

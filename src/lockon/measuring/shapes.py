@@ -7,8 +7,8 @@ from unicodedata import normalize
 import numpy as np
 
 from lockon.core.errors import LockonError
-from lockon.measuring.axes import plane_map
-from lockon.tracks.calibration import Plane, Point, Zone
+from lockon.measuring.axes import check_plane
+from lockon.tracks.calibration import Plane, Point, Straight, Zone
 from lockon.tracks.sheet import Record, read_sheet
 
 _PIXELS = {
@@ -33,10 +33,26 @@ def read_plane(path: Path) -> Plane:
     )
     try:
         plane = Plane(tuple(pixels for pixels, _ in points), tuple(metres for _, metres in points))
-        plane_map(plane)
+        check_plane(plane)
     except LockonError as error:
         raise LockonError(f"{path}: {error}") from None
     return plane
+
+
+def read_straights(path: Path) -> tuple[Straight, ...]:
+    """Read rows of ``line,x,y``: three or more points for each line's name."""
+    lines: dict[str, tuple[Record, list[Point]]] = {}
+    name, synonyms = "", _PIXELS | dict.fromkeys(("name", "id", "linename", "lineid"), "line")
+    for row in read_sheet(path, ("line", "x", "y"), synonyms=synonyms):
+        name = normalize("NFC", row.text("line")) or name
+        lines.setdefault(name, (row, []))[1].append((row.number("x"), row.number("y")))
+    if not lines:
+        raise LockonError(f"{path} has no lines")
+    straights = []
+    for row, points in lines.values():
+        with row.blamed():
+            straights.append(Straight(tuple(points)))
+    return tuple(straights)
 
 
 def crosses_itself(zone: Zone) -> bool:

@@ -17,13 +17,17 @@ from lockon.core.errors import LockonError
 from lockon.core.geometry import Box, Floats, Size
 from lockon.core.picture import Picture, Pixels
 from lockon.measuring.anchoring import follow_scale
+from lockon.measuring.axes import NO_LENS
+from lockon.measuring.optics import panned_lens, stated_lens
 from lockon.measuring.positions import Positions, refine, without_video
 from lockon.media.overlap import ahead
 from lockon.media.source import Frames, Recording
 from lockon.motion.cutouts import Cutouts
 from lockon.motion.homography import project
+from lockon.motion.lens import Lens
 from lockon.motion.scene import CameraPath, CameraTracker, picture_bounds, working_size
 from lockon.tracks.calibration import Calibration, Line, Plane
+from lockon.tracks.footage import Footage
 from lockon.tracks.track import Track
 
 Progress = Callable[[float], None]
@@ -48,6 +52,11 @@ class Survey:
     """The path that goes with the scale or plane, where that moves against the background."""
     rate_stated: bool = False
     """Whether the track's times come from a rate of capture that the user gave."""
+    lens: Lens = NO_LENS
+    """The camera's path is in the pixels that this has straightened."""
+    stated_lens: Lens | None = None
+    pixel_metres: float | None = None
+    """The length of a pixel that the footage itself states."""
 
     @classmethod
     def of_boxes(cls, track: Track) -> "Survey":
@@ -63,7 +72,8 @@ class Survey:
     def carry(self, points: ArrayLike, from_frame: int, to_frame: int) -> Floats:
         """Give where points of the scene are in another frame, or NaN if that is not known."""
         camera = next(filter(None, self.anchored.values()), self.camera)
-        return project(camera.between(from_frame, to_frame), np.reshape(points, (-1, 2)))
+        straight = self.lens.straighten(np.reshape(points, (-1, 2)))
+        return self.lens.distort(project(camera.between(from_frame, to_frame), straight))
 
 
 def _check_rows(track: Track) -> None:
@@ -121,16 +131,24 @@ def _counter(progress: Progress, expected: float) -> Callable[[], None]:
 
 
 def _follow_camera(
-    track: Track, recording: Recording, bounds: Box, frames: Sequence[int], progress: Progress
+    track: Track,
+    recording: Recording,
+    bounds: Box,
+    frames: Sequence[int],
+    progress: Progress,
+    lens: Lens = NO_LENS,
 ) -> CameraPath:
     found, size = track.take(track.found), working_size(recording.size)
+    straighten = lens.grey_straightener(size)
     tracker = CameraTracker(recording.size, bounds, min(frames))
     with (
         closing(_frames(recording, frames, progress)) as pictures,
         closing(ahead((frame.index, _grey(frame.picture, size)) for frame in pictures)) as greys,
     ):
         for index, grey in greys:
-            tracker.add(grey, found.span(index, index).boxes)
+            boxes = found.span(index, index).boxes
+            low, high = lens.straighten(boxes[:, :2]), lens.straighten(boxes[:, :2] + boxes[:, 2:])
+            tracker.add(straighten(grey), np.c_[low, high - low])
     return tracker.path()
 
 
@@ -217,6 +235,10 @@ def survey(
     track = _with_exact_times(track, recording)
     targets = track.take(track.found).by_target()
     camera, checked, positions = CameraPath.fixed(), False, {}
+    stated = stated_lens(
+        calibration, replace(track, footage=track.footage or Footage(recording.size))
+    )
+    lens = stated or NO_LENS
     if earlier and earlier.has_video:
         before = earlier.track.take(earlier.track.found).by_target()
         positions = {
@@ -226,14 +248,22 @@ def survey(
         }
         # A target that was not left out of the background may be what broke the camera's path.
         may_improve = earlier.camera.breaks and len(positions) < len(targets)
-        if earlier.camera_checked and earlier.camera.spans(needed) and not may_improve:
-            camera, checked = earlier.camera, True
+        is_usable = earlier.camera_checked and earlier.stated_lens == stated
+        if is_usable and earlier.camera.spans(needed) and not may_improve:
+            camera, checked, lens = earlier.camera, True, earlier.lens
     changed = {id: rows for id, rows in targets.items() if id not in positions}
     bounds = cache(partial(_scene_bounds, track, recording, needed[0]))
     if not (checked or calibration.fixed_camera):
-        camera = _follow_camera(
-            track, recording, bounds(), needed, _stage(progress, 0, _CAMERA_SHARE)
+        follow = partial(_follow_camera, track, recording, bounds(), needed)
+        camera, size = (
+            follow(_stage(progress, 0, _CAMERA_SHARE), lens),
+            working_size(recording.size),
         )
+        if camera.moved and not stated:
+            grey = cache(lambda frame: _grey(recording.frame(frame).picture, size))
+            if panned := panned_lens(camera, track, recording.size, grey):
+                lens = panned
+                camera = follow(_stage(progress, _CAMERA_SHARE, _CAMERA_SHARE), lens)
         checked, progress = True, _stage(progress, _CAMERA_SHARE, 1)
     if changed:
         positions |= _locate(changed, recording, bounds(), camera, progress)
@@ -242,5 +272,18 @@ def survey(
         if earlier and earlier.camera is camera and shape in earlier.anchored:
             anchored = earlier.anchored
         elif not calibration.fixed_camera:
-            anchored[shape] = follow_scale(shape, track, recording, camera, lambda: progress(1.0))
-    return Survey(track, camera, positions, True, checked, anchored, bool(recording.given_fps))
+            anchored[shape] = follow_scale(
+                shape, track, recording, camera, lens, lambda: progress(1.0)
+            )
+    return Survey(
+        track,
+        camera,
+        positions,
+        True,
+        checked,
+        anchored,
+        bool(recording.given_fps),
+        lens,
+        stated,
+        recording.pixel_metres,
+    )

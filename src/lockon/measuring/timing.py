@@ -149,28 +149,44 @@ def _converted(clock: Clock, targets: Sequence[Seen], rate_stated: bool) -> Cloc
     return replace(clock, times=times, repeated=repeated, note=note)
 
 
-def _step_lengths(steps: Floats, noise: float) -> tuple[Floats, Bools]:
-    """Give how many frames each step took, going by the four round it, and whether that is sure."""
-    sizes, own = np.linalg.norm(steps, axis=1), np.arange(len(steps))[:, None]
-    window = (own - 2).clip(0, len(steps) - 5) + np.arange(5)
+def _judged(
+    steps: Floats, lengths: Floats, noise: float, before: int
+) -> tuple[Floats, Floats, Bools]:
+    """Compare each step with the trend of four others, of which so many are ``before`` it.
+
+    Gives how many frames it took, the speed that was expected, and whether all five agree.
+    """
+    own = np.arange(len(steps))[:, None]
+    window = (own - before).clip(0, len(steps) - 5) + np.arange(5)
     others = window[window != own].reshape(-1, 4)
+    middles = lengths.cumsum() - lengths / 2
+    apart, speeds = (middles[others] - middles[own])[..., None], (steps / lengths[:, None])[others]
+    offsets, mean = apart - apart.mean(1, keepdims=True), speeds.mean(1)
+    slopes = (offsets * speeds).sum(1) / (offsets**2).sum(1)
+    expected = mean - slopes * apart.mean(1)
+    speed = np.linalg.norm(expected, axis=1) + 1e-9
+    found = np.maximum(np.round((steps * expected).sum(1) / speed**2), 1)
+    left = speeds - mean[:, None] - slopes[:, None] * offsets
+    is_steady = np.sqrt((left**2).sum(2).mean(1)) < 0.08 * speed + noise
+    is_steady &= np.linalg.norm(slopes, axis=1) < 0.3 * speed
+    misses = np.linalg.norm(steps - found[:, None] * expected, axis=1)
+    return found, speed, is_steady & (misses < (0.1 + 0.05 * found.clip(0, 4)) * speed + 3 * noise)
+
+
+def _step_lengths(steps: Floats, noise: float) -> tuple[Floats, Bools]:
+    """Give how many frames each step took, and whether that is sure."""
+    sizes = np.linalg.norm(steps, axis=1)
     lengths = np.maximum(np.round(sizes / rank_filter(sizes, 2, 7, mode="mirror")), 1)
     for _ in range(3):
-        middles = lengths.cumsum() - lengths / 2
-        apart, speeds = (middles[others] - middles[own])[..., None], steps / lengths[:, None]
-        offsets, mean = apart - apart.mean(1, keepdims=True), speeds[others].mean(1)
-        slopes = (offsets * speeds[others]).sum(1) / (offsets**2).sum(1)
-        expected = mean - slopes * apart.mean(1)
-        speed = np.linalg.norm(expected, axis=1) + 1e-9
-        lengths = np.maximum(np.round((steps * expected).sum(1) / speed**2), 1)
-    left = speeds[others] - mean[:, None] - slopes[:, None] * offsets
-    is_steady = np.sqrt((left**2).sum(2).mean(1)) < 0.08 * speed + noise
-    misses = np.linalg.norm(steps - lengths[:, None] * expected, axis=1)
-    fits = misses < (0.1 + 0.05 * lengths.clip(0, 4)) * speed + 3 * noise
-    is_clear = speed > _CLEAR_STEP * noise
-    sure = is_clear & is_steady & fits & (np.linalg.norm(slopes, axis=1) < 0.3 * speed)
+        # Beside a bounce only one side can tell. After a kick the two differ, and it is no drop.
+        sides = [_judged(steps, lengths, noise, before) for before in (2, 0, 4)]
+        found, speeds, agree = map(np.array, zip(*sides, strict=True))
+        agree &= speeds > _CLEAR_STEP * noise
+        sure = agree.any(0)
+        sided = np.where(agree, found, np.inf).min(0)
+        lengths = np.where(agree[0] | ~sure, found[0], sided)
     # In the path of a target that darts about, some steps look double by chance.
-    return lengths, sure & (sure.sum() >= max(6, 0.6 * is_clear.sum()))
+    return lengths, sure & (agree[0].sum() >= max(6, 0.6 * (speeds[0] > _CLEAR_STEP * noise).sum()))
 
 
 def _irregular(clock: Clock, targets: Sequence[Seen], period: float) -> tuple[Bools, Floats, Bools]:

@@ -5,9 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from lockon.core.errors import LockonError
 from lockon.core.geometry import Floats
 from lockon.measuring import kinematics, reasons
+from lockon.measuring.angles import rotation
 from lockon.measuring.axes import Axes, stands_on
+from lockon.measuring.optics import size_of
 from lockon.measuring.positions import BOX, Positions, of_bases
 from lockon.measuring.shapes import crosses_itself
 from lockon.measuring.smoothing import Smoothed, smooth
@@ -17,7 +20,9 @@ from lockon.tracks.calibration import Calibration
 from lockon.tracks.track import Track
 
 Z95 = 1.96
-_PER_SECOND = "vx", "vy", "speed", "ax", "ay"
+RATES = {"x": "vx", "y": "vy", "angle": "angle_rate", "rotation": "spin"}
+"""The quantities that can be fitted, and the names of their rates of change."""
+_PER_SECOND = "vx", "vy", "speed", "ax", "ay", "spin"
 _WANDERING = 1.25
 """How often a bias changes by its own size in the time that is smoothed over. It is set so that
 the intervals hold the truth 95% of the time on generated clips."""
@@ -36,7 +41,10 @@ class Trajectory:
     """The standard deviations that are expected of ``measured``."""
     smoothed: Smoothed
     values: dict[str, Floats]
-    """x, y, vx, vy, speed, ax, ay, heading, distance, and the ``_ci95`` of the first seven."""
+    """x, y, vx, vy, speed, ax, ay, heading, distance, and the ``_ci95`` of the first seven.
+    Some targets add rotation and spin, or angle and angle_rate, with theirs."""
+    samples: dict[str, tuple[Floats, Floats]]
+    """Each quantity that can be fitted, before smoothing, and its expected noise."""
     has_axis: bool
     """Whether the heading is that of a long body, rather than that of its motion."""
     zones: dict[str, NDArray[np.bool_]]
@@ -108,6 +116,33 @@ def _measured_point(
     return positions
 
 
+def _at_frame_times(times: Floats, delays: Floats, measured: Floats, noise: Floats) -> Floats:
+    """Move positions that a rolling shutter saw late to where they were at their frames' times."""
+    if not (known := np.isfinite(delays)).any():
+        return measured
+    delays = np.interp(times, times[known], delays[known])[:, None]
+    if (np.diff(times + delays[:, 0]) <= 0).any():
+        raise LockonError(
+            "the readout is too long for these frames: it is in seconds, such as 0.03"
+        )
+    _, velocity, acceleration = np.nan_to_num(smooth(times + delays[:, 0], measured, noise).values)
+    return measured - velocity * delays + acceleration * delays**2 / 2
+
+
+def _turned(
+    times: Floats, turned: Floats, noise: Floats, seconds: float | None
+) -> dict[str, Floats]:
+    smoothed = smooth(times, turned[:, None], noise[:, None], seconds)
+    lasting = _lasting_errors(times, noise[:, None], np.isfinite(turned), smoothed)
+    values, margins = smoothed.values[..., 0], Z95 * np.hypot(smoothed.errors, lasting)[..., 0]
+    return {
+        "rotation": values[0],
+        "spin": values[1],
+        "rotation_ci95": margins[0],
+        "spin_ci95": margins[1],
+    }
+
+
 def trajectory(
     rows: Track, positions: Positions | None, axes: Axes, calibration: Calibration, clock: Clock
 ) -> Trajectory:
@@ -123,8 +158,10 @@ def trajectory(
     camera = axes.camera
     to_reference = camera.between(rows.frames, axes.frame)
     to_scene = axes.matrix @ to_reference
-    measured, stretch = project(to_scene, points), jacobian(to_scene, points)
-    too_far = turned_away(to_reference, points)
+    straight = axes.lens.straighten(points)
+    measured = project(to_scene, straight)
+    stretch = jacobian(to_scene, straight) @ axes.lens.jacobian(points)
+    too_far = turned_away(to_reference, straight)
     measured[too_far] = np.nan
     per_pixel = np.linalg.norm(stretch, axis=2)
     shake, drift = camera.uncertainties(rows.frames)
@@ -142,6 +179,9 @@ def trajectory(
     notes[rows.statuses == "absent"] = reasons.ABSENT
     repeated = clock.repeated[ticks]
     measured[repeated] = np.nan
+    if calibration.readout:
+        share = points[:, 1] / size_of(rows, "the readout")[1] - (calibration.readout < 0)
+        measured = _at_frame_times(rows.times, calibration.readout * share, measured, noise)
 
     smoothed = smooth(rows.times, measured, noise, calibration.smoothing)
     blank = ((notes != "") | unlinked)[:, None]
@@ -172,8 +212,16 @@ def trajectory(
         moving = values["speed"] > 2 * values["speed_ci95"]
         headings = np.where(moving, np.arctan2(values["vy"], values["vx"]), np.nan)
     values["heading"] = np.degrees(headings)
+    samples = {name: (measured[:, axis], noise[:, axis]) for axis, name in enumerate("xy")}
+    if positions and positions.turns is not None:
+        turns = np.full(len(rows), np.nan)
+        turns[rows.found] = positions.turns
+        turned = rotation(rows.times, np.where(known, turns, np.nan), stretch)
+        if np.isfinite(turned).any():
+            samples["rotation"] = turned, np.full(len(rows), np.degrees(positions.turn_noise))
+            values |= _turned(rows.times, *samples["rotation"], calibration.smoothing)
     doubts = np.where(placed, clock.doubts[ticks], "")
-    for name in _PER_SECOND:
+    for name in values.keys() & _PER_SECOND:
         for column in name, f"{name}_ci95":
             values[column] = np.where(doubts == "", values[column], np.nan)
     return Trajectory(
@@ -183,6 +231,7 @@ def trajectory(
         noise,
         smoothed,
         values,
+        samples,
         has_axis,
         _zones(path[0], axes, calibration),
         (~rows.found | repeated) & placed,

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from lockon.measuring.survey import Survey
 
 _LENGTHS = "x", "y", "speed", "distance", "x_ci95", "y_ci95", "speed_ci95"
-_SETTINGS = {"at", "output_unit"}
+_SETTINGS = {"at", "output_unit", "angles", "readout", "stretch", "curve"}
 
 
 def restated(calibration: Calibration, settings: dict[str, Any]) -> Calibration:

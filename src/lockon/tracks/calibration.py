@@ -6,7 +6,7 @@ track's first frame.
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -15,6 +15,7 @@ from lockon.core.errors import LockonError
 from lockon.tracks.units import METRES
 
 Point = tuple[float, float]
+Curve = Literal["line", "parabola", "sine"]
 Place = Literal["centre", "base"]
 _LARGEST = 1e9
 _FLATTEST = 0.01
@@ -108,6 +109,19 @@ class Zone:
 
 
 @dataclass(frozen=True)
+class Straight:
+    """Points on something that is straight in the scene, which show how the lens bends it."""
+
+    points: tuple[Point, ...]
+    frame: int | None = None
+
+    def __post_init__(self) -> None:
+        _check_numbers("a straight line", np.ravel(self.points))
+        if len(set(self.points)) < 3:
+            raise LockonError("a straight line needs three or more different points")
+
+
+@dataclass(frozen=True)
 class Calibration:
     """The scale, axes and zones of a scene. With neither a line nor a plane, units are pixels."""
 
@@ -126,16 +140,43 @@ class Calibration:
     """The point of each target that is measured. None is the base of what stands on a plane."""
     output_unit: str | None = None
     """None leaves tables in metres, and shows people a unit that suits the scale."""
+    angles: tuple[tuple[str, ...], ...] = ()
+    """Each names three targets, for the angle at the second, or two, for their line's."""
+    straights: tuple[Straight, ...] = ()
+    readout: float | None = None
+    """The seconds that a rolling shutter takes from the top row to the bottom."""
+    stretch: tuple[int, int] | None = None
+    """The first and last frame that are fitted. None lets lockon propose them."""
+    curve: Curve | None = None
 
     def __post_init__(self) -> None:
         if self.line and self.plane:
             raise LockonError("give a scale or a plane, not both")
         if self.at not in (None, "centre", "base"):
             raise LockonError(f"a target is measured at its centre or its base, not {self.at!r}")
-        if self.output_unit not in (None, *METRES):
+        if self.output_unit not in (None, "px", *METRES):
             raise LockonError(f"{self.output_unit!r} is not one of the units {', '.join(METRES)}")
+        for ids in self.angles:
+            if len(ids) not in (2, 3) or len(set(ids)) < len(ids):
+                raise LockonError(
+                    f"an angle names two or three different targets, not {','.join(ids)}"
+                )
+            if sum(other[1:2] == ids[1:2] for other in self.angles) > 1:
+                raise LockonError(f"target {ids[1]} has two angles, and its rows have room for one")
+        if self.readout is not None and not abs(self.readout) < 1:
+            raise LockonError(f"the readout is in seconds, such as 0.03, not {self.readout:g}")
+        if self.stretch and not self.stretch[0] < self.stretch[1]:
+            raise LockonError("a stretch must start before it ends")
         if self.smoothing is not None and not 0 <= self.smoothing < _LARGEST:
             raise LockonError(f"the smoothing is 0 or more seconds, not {self.smoothing:g}")
+
+    def renamed(self, old: str, new: str) -> "Calibration":
+        """Follow a target's change of name."""
+        # An angle may still name a deleted target whose name this one takes.
+        kept = (ids for ids in self.angles if old == new or new not in ids)
+        return replace(
+            self, angles=tuple(tuple(new if id == old else id for id in ids) for ids in kept)
+        )
 
     @property
     def unit(self) -> str:

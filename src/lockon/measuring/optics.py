@@ -1,0 +1,75 @@
+"""The lens of a recording: from what the user has stated, or from a pan in the footage."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from lockon.core.errors import LockonError
+from lockon.core.geometry import Floats, Size
+from lockon.core.picture import Pixels
+from lockon.motion import lens as lenses
+from lockon.motion.homography import project
+from lockon.motion.lens import Lens
+from lockon.motion.scene import CameraPath, working_size
+from lockon.tracks.calibration import Calibration
+from lockon.tracks.track import Track
+
+_BASELINES = 0.06, 0.2
+"""The least and the best shift between two views that are compared, as shares of the picture."""
+_PAIRS = 3
+_LEAST_SQUEEZE = 0.01
+
+
+def size_of(track: Track, purpose: str) -> Size:
+    if track.footage is None:
+        raise LockonError(
+            f"{purpose} needs the picture's size, which the track lacks: give --video"
+        )
+    return track.footage.size
+
+
+def stated_lens(calibration: Calibration, track: Track) -> Lens | None:
+    if straights := calibration.straights:
+        size = size_of(track, "finding the lens")
+        return lenses.from_lines(size, [straight.points for straight in straights])
+    if (plane := calibration.plane) and track.footage:
+        return lenses.from_plane(track.footage.size, np.array(plane.pixels), np.array(plane.metres))
+    return None
+
+
+def _pairs(camera: CameraPath, size: Size) -> list[tuple[int, int]]:
+    """Choose pairs of frames between which the view has moved well on."""
+    frames, centre = camera.first + np.arange(len(camera.shots)), np.divide(size, 2)
+    pairs = []
+    for first in frames[:: max(1, len(frames) // (2 * _PAIRS))].tolist():
+        shifts = project(camera.between(frames, first), centre) - centre
+        shares = np.nan_to_num(np.linalg.norm(shifts, axis=1)) / max(size)
+        best = int(np.abs(shares - _BASELINES[1]).argmin())
+        if _BASELINES[0] < shares[best] < 2 * _BASELINES[1]:
+            pairs.append((first, int(frames[best])))
+    return pairs[:: 2 if len(pairs) >= 2 * _PAIRS - 1 else 1][:_PAIRS]
+
+
+def panned_lens(
+    camera: CameraPath, track: Track, size: Size, grey: Callable[[int], Pixels]
+) -> Lens | None:
+    """Find a lens that pairs of views agree on. ``grey`` gives a frame at the working size."""
+    zoom = np.divide(working_size(size), size)
+    bends: list[float] = []
+    scaling = np.diag([*zoom, 1.0])
+
+    def covered(frame: int) -> Floats:
+        rows = track.span(frame, frame)
+        return rows.boxes[rows.found] * np.tile(zoom, 2)
+
+    pairs = _pairs(camera, size)
+    for tried, (first, second) in enumerate(pairs):
+        if tried - len(bends) > 1:
+            break
+        pose = scaling @ camera.between(first, second) @ np.linalg.inv(scaling)
+        bend = lenses.from_pan(grey(first), grey(second), pose, (covered(first), covered(second)))
+        bends += [] if bend is None else [bend]
+    middle = float(np.median(bends)) if bends else 0.0
+    agreeing = sum(abs(bend - middle) < 0.2 * abs(middle) for bend in bends)
+    lens = Lens(size, middle, "the camera's pan")
+    return lens if agreeing >= 2 and abs(lens.squeeze) > _LEAST_SQUEEZE else None
