@@ -70,7 +70,8 @@ def test_positions_are_finer_than_the_boxes(clip, changes, limit):
     assert (slips < 0.03 * np.linalg.norm(velocity, axis=1)).all()
     if film.look in ("block", "spinning"):
         spin = np.degrees(film.angle(1))
-        assert motion.answer().values["spin"].estimate.value == pytest.approx(spin, rel=0.02)
+        found = motion.answer().values["spin"].estimate
+        assert abs(found.value - spin) < found.ci95 < 0.1 * spin
     else:  # shading does not turn, and a ball that rolls does not turn about the line of sight
         assert "spin_deg_s" not in motion.columns
     if film.look == "block":
