@@ -8,9 +8,10 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy import ndimage
 
-from lockon.core.geometry import Box, Floats
-from lockon.core.mask import Mask
+from lockon.core.geometry import Box, Floats, Size
+from lockon.core.mask import Bools, Mask
 from lockon.core.picture import Picture, Pixels
 from lockon.core.prompt import Click, Prompt
 from lockon.runtime.model import Model
@@ -19,8 +20,11 @@ from lockon.tracking.sam.proposals import Proposal
 from lockon.tracking.sam.settings import SamSettings
 from lockon.tracking.sam.window import Window, oval, resized
 
-_KEPT_WINDOWS = 6
-_REPLAYED_CLICKS = 8
+_KEPT_WINDOWS, _KEPT_MENDS = 6, 64
+_LARGE_PIECE = 3.0
+"""A piece to add gains merit with its area, up to this many times that of the outline."""
+_PIECE_WEIGHT = {True: 0.1, False: 0.5}
+"""How much a piece's size counts beside its mask's quality, for a click that adds or removes."""
 _CERTAIN = 10.0
 """The logit that stands for a pixel of a given mask."""
 _FINE_ENOUGH = 1.8
@@ -32,6 +36,52 @@ def logits_of(coverage: Floats) -> Floats:
     return _CERTAIN * (2 * resized(coverage, len(coverage) // 4) - 1)
 
 
+def _pixel_of(click: Click, size: Size) -> tuple[int, int]:
+    return min(int(click.y), size[1] - 1), min(int(click.x), size[0] - 1)
+
+
+def _piece_at(encoded: Encoded, outline: Mask, click: Click, loose: bool) -> Bools | None:
+    """Find the connected piece under a click in which one of SAM's masks differs from an outline.
+
+    SAM is asked for the object with the click obeyed, with and without the outline as a hint, and
+    for a click that adds, also for the part alone. A ``loose`` outline, which is no more than a
+    guess at what earlier clicks meant, takes the other pieces of that mask too.
+    """
+    pixels, place = outline.array(), _pixel_of(click, outline.size)
+    coverage = encoded.window.covered_by(outline)
+    proposals = encoded.propose(None, [click]) if click.on_target else []
+    if coverage.max() > 0.5:
+        clicks = [_anchor(encoded.window, coverage > 0.5, click), click]
+        proposals += encoded.propose(None, clicks)
+        proposals += encoded.propose(None, clicks, logits_of(coverage))
+    best, merit = None, -math.inf
+    for proposal in proposals:
+        if proposal.covers(click.x, click.y) != click.on_target or not (mask := proposal.outline()):
+            continue
+        pieces, _ = ndimage.label(
+            mask.array() & ~pixels if click.on_target else pixels & ~mask.array()
+        )
+        if not pieces[place]:
+            continue
+        piece = pieces > 0 if loose else pieces == pieces[place]
+        share = piece.sum() / pixels.sum()
+        # A piece is preferred whole, but not for taking in scenery or for taking the body away.
+        size = -abs(math.log(share / _LARGE_PIECE)) if click.on_target else math.log(1.01 - share)
+        if (worth := proposal.quality + _PIECE_WEIGHT[click.on_target] * size) > merit:
+            best, merit = piece, worth
+    return best
+
+
+def _anchor(window: Window, inside: Bools, click: Click) -> Click:
+    """Give a point deep in an outline, and away from a click that takes something out of it."""
+    depth = ndimage.distance_transform_edt(np.pad(inside, 1))[1:-1, 1:-1]
+    if not click.on_target:
+        across, down = np.subtract(np.indices(depth.shape)[::-1].T, window.to_window(click[:2])).T
+        depth = depth * np.hypot(across, down)
+    y, x = np.unravel_index(depth.argmax(), depth.shape)
+    return Click(*window.to_frame(Box(int(x), int(y), 1, 1), window.size).centre)
+
+
 class Selector:
     """Outlines prompts. It keeps the latest windows' features, so a further click is quick."""
 
@@ -39,66 +89,80 @@ class Selector:
         self.model, self.settings = model, settings
         self.size = max(settings.window.sizes)
         self._kept: tuple[tuple[bytes, Encoded], ...] = ()
+        self._mends: dict[tuple[bytes, Mask, Click, bool], Mask] = {}
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_kept": ()}
+        return vars(self) | {"_kept": (), "_mends": {}}
 
     def outline(self, picture: Picture, prompt: Prompt) -> tuple[Mask, float]:
         """Give what a prompt selects, and the IoU of SAM's uncut bounds with its box, or else 1."""
-        if prompt.mask and not prompt.clicks:
-            return prompt.mask, 1.0
-        given = prompt.box or (prompt.mask and prompt.mask.box)
-        if given:
-            best = self._answer(self._zoomed(picture, given, prompt.clicks), prompt)
+        clicks, fit = list(prompt.clicks), 1.0
+        if prompt.mask:
+            outline = prompt.mask
+        elif prompt.box:
+            outline, fit = self._in_box(picture, prompt.box)
         else:
-            best = self._from_clicks(picture, prompt)
-        fit, limit = 1.0, None
-        if prompt.box and not prompt.clicks:
-            fit = best.box.iou(prompt.box) if best else 0.0
-            limit = prompt.box.grown(self.settings.fusion.spill)
-        if outline := best and best.outline(limit):
-            return outline, fit
-        x, y, _ = next((click for click in prompt.clicks if click.on_target), (0, 0, True))
-        side = self.settings.selection.dot
-        return oval(given or Box.from_centre(x, y, side, side), picture.size), 0.0
+            first = clicks.pop([click.on_target for click in clicks].index(True))
+            outline, fit = self._at_click(picture, first)
+        loose = not (prompt.mask or prompt.box)
+        for click in clicks:
+            outline, fit = self._mended(picture, outline, click, loose), 1.0
+        return outline, fit
 
-    def _from_clicks(self, picture: Picture, prompt: Prompt) -> Proposal | None:
+    def _in_box(self, picture: Picture, box: Box) -> tuple[Mask, float]:
+        best = self._best(self._zoomed(picture, box, ()), box, ())
+        if best and (outline := best.outline(box.grown(self.settings.fusion.spill))):
+            return outline, best.box.iou(box)
+        return oval(box, picture.size), 0.0
+
+    def _at_click(self, picture: Picture, click: Click) -> tuple[Mask, float]:
         """Find the object's extent in the whole frame or in a close-up, and then zoom in on it."""
-        settings, whole = self.settings.selection, Box(0, 0, *picture.size)
-        best = self._answer(self._encoded(picture, Window(whole, self.size, picture.size)), prompt)
+        settings, clicks = self.settings.selection, (click,)
+        whole = Window(Box(0, 0, *picture.size), self.size, picture.size)
+        best = self._best(self._encoded(picture, whole), None, clicks)
         if not best or best.quality < settings.doubt_below or _edges_touched(best) > 1:
-            first = next(click for click in prompt.clicks if click.on_target)
-            side = settings.close_up * max(picture.size)
-            wanted = Box.from_centre(first.x, first.y, side, side)
-            window = Window.within(_with_clicks(wanted, prompt.clicks), self.size, picture.size)
-            close = self._answer(self._encoded(picture, window), prompt)
+            close = self._best(self._close_up(picture, click), None, clicks)
             if close and not _edges_touched(close) and close.quality > settings.doubt_below:
                 best = close
-        if not best:
-            return None
-        zoomed = self._zoomed(picture, best.box, prompt.clicks)
-        if zoomed.window == best.window or not (rough := best.outline()):
-            return best
-        hint = logits_of(zoomed.window.covered_by(rough))
-        finer = zoomed.propose(best.box, prompt.clicks, hint)
-        return max(finer, key=lambda p: self._merit(p, best.box, prompt.clicks), default=best)
+        if not (best and (rough := best.outline())):
+            return self._dot(picture, click), 0.0
+        zoomed = self._zoomed(picture, best.box, clicks)
+        if zoomed.window != best.window:
+            hint = logits_of(zoomed.window.covered_by(rough))
+            best = self._best(zoomed, best.box, clicks, hint) or best
+        return best.outline() or rough, 1.0
 
-    def _answer(self, encoded: Encoded, prompt: Prompt) -> Proposal | None:
-        """Take the clicks one by one, each improving the mask so far, as SAM was trained to."""
-        clicks = list(prompt.clicks)
-        if not prompt.box and not prompt.mask:  # there is nothing yet to take a piece out of
-            clicks.insert(0, clicks.pop([click.on_target for click in clicks].index(True)))
-        hint = logits_of(encoded.window.covered_by(prompt.mask)) if prompt.mask else None
-        fewest = max(0 if prompt.box else 1, len(clicks) - _REPLAYED_CLICKS)
-        best = None
-        for count in range(fewest, len(clicks) + 1):
-            best = max(
-                encoded.propose(prompt.box, clicks[:count], hint),
-                key=lambda proposal: self._merit(proposal, prompt.box, clicks[:count]),
-                default=best,
-            )
-            hint = best.logits if best else hint
-        return best
+    def _mended(self, picture: Picture, outline: Mask, click: Click, loose: bool) -> Mask:
+        """Apply a click. One on the target only adds, and one that is not only removes."""
+        pixels = outline.array()
+        if pixels[_pixel_of(click, picture.size)] == click.on_target:
+            return outline
+        encoded = self._zoomed(picture, outline.box, (click,))
+        key = _digest(encoded.window.pixels(picture)), outline, click, loose
+        if key not in self._mends:
+            piece = _piece_at(encoded, outline, click, loose)
+            if piece is None:
+                piece = _piece_at(self._close_up(picture, click), outline, click, loose)
+            if piece is None:
+                piece = self._dot(picture, click).array()
+            mended = Mask.of(pixels | piece if click.on_target else pixels & ~piece)
+            self._mends = dict([*self._mends.items(), (key, mended or outline)][-_KEPT_MENDS:])
+        return self._mends[key]
+
+    def _close_up(self, picture: Picture, click: Click) -> Encoded:
+        side = self.settings.selection.close_up * max(picture.size)
+        wanted = Box.from_centre(click.x, click.y, side, side)
+        return self._encoded(picture, Window.within(wanted, self.size, picture.size))
+
+    def _dot(self, picture: Picture, click: Click) -> Mask:
+        side = self.settings.selection.dot
+        return oval(Box.from_centre(click.x, click.y, side, side), picture.size)
+
+    def _best(
+        self, encoded: Encoded, box: Box | None, clicks: Sequence[Click], hint: Floats | None = None
+    ) -> Proposal | None:
+        proposals = encoded.propose(box, clicks, hint)
+        return max(proposals, key=lambda each: self._merit(each, box, clicks), default=None)
 
     def _merit(
         self, proposal: Proposal, box: Box | None, clicks: Sequence[Click]
