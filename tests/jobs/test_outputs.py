@@ -79,14 +79,16 @@ def test_a_live_run_without_a_row_changes_nothing(script, out):
 
 
 def test_a_camera_is_read_as_it_grows_and_is_whole_after_ctrl_c(script, out):
-    seen = []
-    record(
-        script(2, KeyboardInterrupt(), live=True),
-        None,
-        out / "t.csv",
-        endless=True,
-        watch=lambda frame, rows: seen.append(len(read_track(out / "t.csv"))),
-    )
+    seen, plan = [], script(2, KeyboardInterrupt(), live=True)
+    run = plan.run
+
+    def watched(*given, **options):
+        for step in run(*given, **options):
+            yield step
+            seen.append(len(read_track(out / "t.csv")))
+
+    plan.run = watched
+    record(plan, None, out / "t.csv", endless=True)
     assert seen == [1, 2] and len(read_track(out / "t.csv")) == 2
     assert names(out) == ["masks", "r.mp4", "t.csv"]
 

@@ -1,10 +1,16 @@
 import threading
+from contextlib import ExitStack, closing
 
 import pytest
+from playwright.sync_api import expect
 
+from lockon import MultiTracker
 from lockon.planning import lookahead
 from lockon.studio import tracking
 from lockon.studio.job import Job
+from lockon.studio.routes import studio_routes
+from lockon.studio.server import serving
+from lockon.studio.workspace import Workspace
 
 
 class Throttle:
@@ -41,10 +47,28 @@ def throttle(monkeypatch):
         try:
             report(job, share, frame)
         finally:
-            if job.cancelled:
+            if job.cancelled and job.kind == "tracking":
                 throttle.parked.clear()
 
     monkeypatch.setattr(Job, "report", throttled)
     monkeypatch.setattr(tracking, "_DELIVERY_SECONDS", 0)
     monkeypatch.setattr(lookahead, "REMEMBERED", 4)  # so that a short clip can be stopped midway
     return throttle
+
+
+@pytest.fixture
+def served(page, model):
+    """Opens a video in a studio in this process, which is quicker, and gives its editor."""
+    with ExitStack() as stack:
+
+        def serve(video, prepare=lambda editor: None):
+            page.goto("about:blank")
+            stack.close()
+            workspace = stack.enter_context(closing(Workspace(video, None, MultiTracker(model))))
+            prepare(workspace.current.editor)
+            page.goto(stack.enter_context(serving(studio_routes(workspace), browser=False)))
+            expect(page.locator("#stage")).to_have_attribute("data-frame", "0")
+            return workspace.current.editor
+
+        yield serve
+        page.goto("about:blank")

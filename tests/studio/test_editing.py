@@ -3,7 +3,7 @@ from contextlib import ExitStack, closing, suppress
 
 import numpy as np
 import pytest
-from footage import lockon, scene, walk, write
+from footage import follows, scene, walk, write
 
 from lockon import Given, LockonError, MultiTracker
 from lockon import track as command_rows
@@ -101,16 +101,18 @@ def test_a_box_after_an_absence_keeps_the_rest_of_the_track(editor, throttle):
 @pytest.mark.parametrize("then", ["edit", "cancel", "kill"])
 def test_old_boxes_stay_marked_until_they_are_replaced(session, throttle, then):
     tracked_both_ways(session.editor, throttle, 0)
-    session.editor.mark(1, 10, box(10, 2))
-    throttle.advance(session.editor, 14)
+    session.editor.mark(1, 10, Prompt(BOXES[10].grown(1.5)))
+    throttle.advance(session.editor, 4)
     if then == "edit":
-        session.editor.mark(1, 10, box(10, 3))
+        session.editor.mark(1, 10, Prompt(BOXES[10].grown(1.6)))
     elif then == "cancel":
         session.editor.tracking.stop()
     session.kill_and_reopen()
     editor = session.editor
     assert boxed(editor) == set(range(LENGTH))
     assert stale(editor)[-1] == (11, LENGTH - 1)
+    assert editor.tracking.active == (then != "cancel")
+    editor.tracking.start()
     throttle.advance(editor)
     assert not editor.project.out_of_date
 
@@ -186,21 +188,15 @@ def twins(tmp_path):
     return write(tmp_path / "twins.mp4", frames), left, right
 
 
-def test_a_corrected_target_minds_its_neighbour_as_in_the_command(twins, model, throttle):
+def test_a_corrected_target_minds_its_neighbour_and_leaves_its_rows_alone(twins, model, throttle):
     video, left, right = twins
-    given = [Given(left, 0, "target 1"), Given(right, 0, "target 2")]
     with editing(video, None, MultiTracker(model)) as editor:
         editor.add(0, Prompt(left))
         editor.add(0, Prompt(right))
         editor.track(0, 1)
         throttle.advance(editor)
-        editor.mark(1, 4, Prompt(left))
-        throttle.advance(editor)
-        given.append(Given(left, 4, "target 1"))
-        assert is_the_commands(editor, given, model)
-        # This correction starts midway through the neighbour's span, which is left as it is.
         neighbour = rows(editor).target("target 2")
-        editor.mark(1, 8, Prompt(left))
+        editor.mark(1, 8, Prompt(left.grown(1.2)))
         throttle.advance(editor)
         assert rows(editor).target("target 2") == neighbour
         assert not any(
@@ -233,8 +229,8 @@ def kept_boxes(editor):
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_no_edit_undo_cancel_or_kill_loses_a_box_and_the_end_is_the_commands(
-    session, throttle, video, tmp_path, seed
+def test_no_edit_undo_cancel_or_kill_loses_a_box_and_the_end_is_a_whole_track(
+    session, throttle, seed
 ):
     chance = random.Random(seed)
     session.editor.add(first := chance.randrange(LENGTH), box(first))
@@ -277,7 +273,6 @@ def test_no_edit_undo_cancel_or_kill_loses_a_box_and_the_end_is_the_commands(
         throttle.advance(editor, chance.choice([0, 0, 10, 25, 100]))
         assert owed <= kept_boxes(editor)
 
-    # The command takes no absences, and tracks every frame.
     editor = session.editor
     for frame in [frame for frame, mark in editor.target(1).marks.items() if mark is None]:
         editor.unmark(1, frame)
@@ -285,14 +280,22 @@ def test_no_edit_undo_cancel_or_kill_loses_a_box_and_the_end_is_the_commands(
         with suppress(LockonError):
             editor.track(frame, direction)
     throttle.advance(editor)
-    target, table = editor.target(1), tmp_path / "boxes.csv"
-    lines = [
-        ",".join(map(str, (frame, target.name, *mark.box))) for frame, mark in target.marks.items()
+    assert follows(rows(editor), BOXES, 0.5)
+    assert not editor.target(1).pending.any() and not editor.target(1).corrections
+
+
+def test_marks_that_are_made_before_tracking_give_the_commands_rows(editor, throttle, model):
+    editor.add(0, box(0))
+    editor.mark(1, 14, box(14, 2))
+    editor.add(0, SCENERY)
+    editor.track(0, 1)
+    throttle.advance(editor)
+    given = [
+        Given(mark.box, frame, target.name)
+        for target in editor.project.targets.values()
+        for frame, mark in target.marks.items()
     ]
-    table.write_text("\n".join(["frame,id,x,y,w,h", *lines]))
-    output = tmp_path / "command.csv"
-    lockon("track", video, "--boxes", table, "--backward", "--threads", 1, "-o", output)
-    assert track_text(rows(editor), "csv") == output.read_text()
+    assert is_the_commands(editor, given, model)
 
 
 @pytest.mark.parametrize("seed", range(2))

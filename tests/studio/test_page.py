@@ -1,12 +1,26 @@
 import csv
-import io
+import os
 import subprocess
 import threading
 import zipfile
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 
 import numpy as np
 import pytest
+from driving import (
+    add_targets,
+    drag,
+    draw,
+    exported,
+    go_to,
+    names,
+    on_screen,
+    on_stage,
+    pixels,
+    press,
+    settle,
+    stored,
+)
 from footage import LOCKON, follows, lockon, scene, walk, write
 from PIL import Image, ImageColor
 from playwright.sync_api import expect
@@ -24,7 +38,6 @@ from lockon.studio.workspace import Workspace
 from lockon.tracks.file import read_track
 
 FRAMES, BOXES = walk(30)
-expect.set_options(timeout=30_000)
 
 
 @contextmanager
@@ -41,67 +54,10 @@ def studio(page, video):
             process.kill()
 
 
-def on_screen(page, x, y):
-    """Where a pixel of the 320x240 video is, when it fits the stage."""
-    stage = page.locator("#stage").bounding_box()
-    scale = min(stage["width"] / 320, stage["height"] / 240)
-    return np.array(
-        [
-            stage["x"] + stage["width"] / 2 + (x - 160) * scale,
-            stage["y"] + stage["height"] / 2 + (y - 120) * scale,
-        ]
-    )
-
-
-def drag(page, start, end, saved=True):
-    page.mouse.move(*start)
-    page.mouse.down()
-    page.mouse.move(*end, steps=3)
-    if not saved:
-        return page.mouse.up()
-    with page.expect_response("**/change"):
-        page.mouse.up()
-
-
-def draw(page, box):
-    drag(page, on_screen(page, *box.corners[:2]), on_screen(page, *box.corners[2:]))
-    expect(page.locator("#forward")).to_be_enabled()
-
-
-def busy(state):
-    return state["job"] and state["job"]["running"]
-
-
-def press(page, key):
-    with page.expect_response("**/change"):
-        page.keyboard.press(key)
-    settle(page)
-
-
-def settle(page):
-    """Wait until the page has had an answer to all that it asked, and tracking is idle."""
-    with page.expect_response(lambda answer: "/state" in answer.url and not busy(answer.json())):
-        pass
-    expect(page.locator("#idle")).to_be_visible()
-
-
-def go_to(page, frame):
-    page.locator("#frame").fill(str(frame))
-    page.keyboard.press("Enter")
-    expect(page.locator("#stage")).to_have_attribute("data-frame", str(frame))
-
-
-def exported(page, format="csv"):
-    page.locator("#format").select_option(format)
-    with page.expect_download() as download:
-        page.locator("#export").click()
-    return download.value.path()
-
-
 def test_draw_track_correct_kill_reopen_and_export_a_phone_video(page, tmp_path):
-    stored = [np.ascontiguousarray(np.rot90(frame, -1)) for frame in FRAMES]
+    turned = [np.ascontiguousarray(np.rot90(frame, -1)) for frame in FRAMES]
     video = write(
-        tmp_path / "phone.mov", stored, prepare=lambda stream: stream.set_display_rotation(90)
+        tmp_path / "phone.mov", turned, prepare=lambda stream: stream.set_display_rotation(90)
     )
     name = "=<img src=x onerror=alert(1)>"
     with studio(page, video):
@@ -159,11 +115,6 @@ def test_click_mend_track_kill_reopen_and_export_outlines(page, tmp_path):
         assert Mask.of(outline).box.iou(true) > 0.5
 
 
-def on_stage(page):
-    stage = page.locator("#stage").bounding_box()
-    return np.array([stage["x"], stage["y"]])
-
-
 def test_boxes_land_where_they_are_drawn_moved_and_resized_under_zoom_and_pan(page, served, clip):
     served(clip)
     anchor, unit = (
@@ -201,31 +152,6 @@ def test_doubt_absence_undo_and_metres(page, served, tmp_path):
     rows = list(csv.DictReader(exported(page).read_text().splitlines()))
     assert float(rows[0]["x_m"]) == pytest.approx(BOXES[0].centre[0] / 80, abs=0.025)
     assert [row["status"] for row in rows[9:]] == ["tracked"] + ["absent"] * 5
-
-
-@pytest.fixture
-def served(page, model):
-    """Opens a video in a studio in this process, which is quicker, and gives its editor."""
-    with ExitStack() as stack:
-
-        def serve(video):
-            workspace = stack.enter_context(closing(Workspace(video, None, MultiTracker(model))))
-            page.goto(stack.enter_context(serving(studio_routes(workspace), browser=False)))
-            expect(page.locator("#stage")).to_have_attribute("data-frame", "0")
-            return workspace.current.editor
-
-        yield serve
-        page.goto("about:blank")
-
-
-def names(editor):
-    return [target.name for target in editor.project.targets.values()]
-
-
-def add_targets(page, editor, *boxes):
-    for box in boxes:
-        editor.add(0, Prompt.of(box))
-    expect(page.get_by_label("Name")).to_have_count(len(boxes))
 
 
 def test_tracking_pauses_outlasts_a_double_click_and_leaves_old_boxes_when_cancelled(
@@ -298,10 +224,6 @@ def test_a_drag_draws_what_the_user_meant(page, served, clip):
     first, second = editor.project.targets.values()
     assert first.marks == {0: Prompt.of((100, 60, 120, 120))}
     assert second.marks[0].box == pytest.approx((130, 90, 40, 40), abs=0.5)
-
-
-def pixels(page):
-    return np.asarray(Image.open(io.BytesIO(page.locator("#stage").screenshot())).convert("RGB"))
 
 
 def test_a_narrow_window_cuts_nothing_off_and_a_box_at_the_top_has_its_label(page, served, clip):
@@ -391,6 +313,41 @@ def test_a_second_video_opens_without_a_restart(page, served, clip):
     page.locator("#opening .primary").click()
     expect(page.locator("#title")).to_have_text("second.mp4")
     expect(page.locator("#clock")).to_contain_text("of 4")
+
+
+def test_at_a_microscopes_scale_lengths_are_typed_and_shown_in_units_that_suit(page, served, clip):
+    served(clip, lambda editor: stored(editor, BOXES[:12]))
+    for typed, label in ("30 cm", "30 cm"), ("50um", "50 \N{MICRO SIGN}m"):
+        page.locator("#measure").click()
+        drag(page, on_screen(page, 100, 200), on_screen(page, 300, 200), saved=False)
+        page.locator("#metres").fill(typed)
+        page.keyboard.press("Enter")
+        expect(page.locator("#calibration")).to_contain_text(f"Scale: {label}")
+    x = page.locator("#values dd").first
+    expect(x).to_contain_text("\N{MICRO SIGN}m")
+    assert float(x.text_content().split()[0]) == pytest.approx(BOXES[0].centre[0] / 4, abs=0.5)
+
+
+def test_show_waits_for_its_page_and_draws_outlines(page, clip, tmp_path):
+    command = [*LOCKON, "track", clip, "--box", str(BOXES[0]), "--model", "steady", "--end", "1"]
+    with subprocess.Popen(
+        [*command, "--show", "-o", tmp_path / "a.csv"],
+        stderr=subprocess.PIPE,
+        text=True,
+        env=os.environ | {"BROWSER": "true"},
+    ) as process:
+        url = process.stderr.readline().split()[-1]
+        with pytest.raises(subprocess.TimeoutExpired):
+            process.wait(3)
+        with page.expect_response(lambda got: "news" in got.url and "newest" in got.json()) as news:
+            page.goto(url)
+        assert news.value.json()["newest"]["outlines"]
+        expect(page.locator("#hint")).to_have_text("Tracking has ended.")
+    place = tuple(
+        (on_screen(page, *BOXES[1].centre) - on_stage(page) + 9).round().astype(int)[::-1]
+    )
+    x, y = map(round, BOXES[1].centre)
+    assert pixels(page)[place][1] > FRAMES[1][y - 1 : y + 7, x - 1 : x + 7, 1].mean() + 20
 
 
 @pytest.mark.parametrize(

@@ -90,7 +90,7 @@ def test_a_length_is_read_as_people_type_it(client, typed, metres):
     if metres:
         assert answer["calibration"]["line"]["metres"] == metres
     else:
-        assert "metres" in answer["error"]
+        assert "length" in answer["error"]
 
 
 def test_only_videos_beside_the_first_can_be_opened(client, workspace, tmp_path):

@@ -154,11 +154,11 @@ def track(
         if masks:
             _check_masks_folder(masks, [file, render, *inputs], overwrite)
         plan = Plan(footage, given, start, end, backward)
-        watch = None
         if show:
             from lockon.studio.preview import previewing
 
-            watch = stack.enter_context(previewing(footage, lambda url: say(f"watch at {url}")))
+            page = previewing(footage, lambda url: say(f"watch at {url}"))
+            plan.watch = stack.enter_context(page)
         with progress_bar("tracking", plan.work) as update:
             summary = record(
                 plan,
@@ -170,7 +170,6 @@ def track(
                 heatmap=heatmap,
                 endless=live and source != "-" and not Path(source).is_fifo(),
                 advance=lambda: update(advance=1),
-                watch=watch,
             )
         _report(summary, len(plan.targets), footage)
 

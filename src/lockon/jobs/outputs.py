@@ -185,7 +185,6 @@ def record(
     heatmap: bool = False,
     endless: bool = False,
     advance: Callable[[], None] = lambda: None,
-    watch: AddFrame | None = None,
 ) -> Summary:
     """Write the track to ``output``, or as JSON Lines to standard output if that is None.
 
@@ -193,7 +192,7 @@ def record(
     """
     summary, began = Summary(), time.perf_counter()
     with suppress(_NothingToKeep), ExitStack() as stack:
-        run = plan.run(tracker, advance, evidence=heatmap, pictures=bool(render or watch))
+        run = plan.run(tracker, advance, evidence=heatmap, pictures=bool(render))
         frames = stack.enter_context(closing(run))
         writers = [stack.enter_context(_Writer(output, _track_writer(plan, output)))]
         if masks:
@@ -210,8 +209,6 @@ def record(
                     writer.add(frame, rows)
                 if failure := writers[0].failure:
                     raise failure
-                if watch:
-                    watch(frame, rows)
         except (LockonError, KeyboardInterrupt) as stop:
             summary.stopped_by = stop
         if not summary.rows:

@@ -16,7 +16,7 @@ from lockon.core.prompt import Prompt
 from lockon.jobs import fingerprints
 from lockon.media.opening import open_recording, source_files
 from lockon.media.source import Recording
-from lockon.projects.project import Project, Target
+from lockon.projects.project import Correction, Project, Target
 from lockon.tracks.calibration import Calibration, Line
 from lockon.tracks.packed import MAX_FRAME, PackedTrack, checked_outline, pack, unpack
 from lockon.tracks.table import Row
@@ -54,6 +54,8 @@ class _StoredTarget(msgspec.Struct):
     marks: dict[_Frame, Prompt | None]
     pending: list[tuple[_Frame, _Frame]]
     track: PackedTrack
+    corrections: tuple[Correction, ...] = ()
+    exits: tuple[tuple[_Frame, _Frame], ...] = ()
 
 
 class _File(msgspec.Struct):
@@ -61,6 +63,7 @@ class _File(msgspec.Struct):
     video: VideoReference
     calibration: Calibration
     targets: list[_StoredTarget]
+    stopped: bool = False
 
 
 class _Scale1(msgspec.Struct):
@@ -113,12 +116,13 @@ def save_project(
             dict(sorted(target.marks.items())),
             stretches(target.pending),
             encode(target),
+            target.corrections,
+            target.exits,
         )
         for target in project.targets.values()
     ]
-    write_text(
-        path, msgspec.json.encode(_File(FORMAT, video, project.calibration, targets)).decode()
-    )
+    stored = _File(FORMAT, video, project.calibration, targets, project.stopped)
+    write_text(path, msgspec.json.encode(stored).decode())
 
 
 def open_project(
@@ -130,7 +134,7 @@ def open_project(
     if isinstance(stored, _File) or video.is_dir():
         fps = fps or stored.video.fps
     recording = open_recording(video, fps)
-    if _fingerprint(recording) != stored.video.fingerprint:
+    if not _is_same_footage(stored.video, video, recording):
         raise LockonError(
             f"{path} was made with another video ({stored.video.path} as it was then), "
             f"not {recording.name}"
@@ -145,11 +149,19 @@ def open_project(
             raise LockonError("two targets have one name")
     except LockonError as error:
         raise LockonError(f"{path} is damaged: {error}") from None
-    return Project({target.key: target for target in targets}, stored.calibration), recording
+    by_key = {target.key: target for target in targets}
+    return Project(by_key, stored.calibration, stored.stopped), recording
 
 
 def _fingerprint(recording: Recording) -> str:
     return fingerprints.of_footage(source_files(recording))
+
+
+def _is_same_footage(reference: VideoReference, video: Path, recording: Recording) -> bool:
+    """Up to 0.3.0, a playlist's fingerprint was of its text alone."""
+    return reference.fingerprint == _fingerprint(recording) or (
+        video.is_file() and reference.fingerprint == fingerprints.of_footage([video])
+    )
 
 
 def _decode(path: Path) -> _File | _File1:
@@ -186,9 +198,8 @@ def _target(stored: _StoredTarget, recording: Recording) -> Target:
         times=np.array(recording.times)[track.frames],
         ids=objects(str(stored.key) for _ in track.frames),
     )
-    return Target(
-        stored.key, stored.name, stored.colour, stored.model, stored.marks, track, pending
-    )
+    described = stored.key, stored.name, stored.colour, stored.model
+    return Target(*described, stored.marks, track, pending, stored.corrections, stored.exits)
 
 
 def _migrated(old: _File1) -> _File:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +15,37 @@ from lockon.tracking.sam.overlap import separated
 from lockon.tracking.step import Result
 from lockon.tracks.calibration import Calibration
 from lockon.tracks.table import Row
-from lockon.tracks.track import Track, objects
+from lockon.tracks.track import Track, objects, stretches
+
+
+class Correction(NamedTuple):
+    """A mark that was put among tracked rows, and is still to be followed in one direction."""
+
+    frame: int
+    direction: int
+    refutes: bool
+    """Whether the row that it replaced was on another object."""
+    questioned: int
+    """For how many frames the old rows went on with the object of that row."""
+    redone: int = 0
+    """How many frames have rows from an earlier mark on the same frame."""
+
+    def governs(self, span: Span) -> bool:
+        mark = span.before if self.direction > 0 else span.after
+        return mark is not None and mark.frame == self.frame
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """A stretch of one target's frames that is worth a look."""
+
+    first: int
+    last: int
+    frame: int
+    """The one to look at first."""
+    lost: bool
+    weight: float
+    """How many of its frames are expected to lack a right box."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +63,12 @@ class Target:
     their rows, so that they are back when the mark is removed."""
     pending: Bools
     """The frames that are still to be tracked. A row that such a frame has is out of date."""
+    corrections: tuple[Correction, ...] = ()
+    """Out-of-date rows that none of these governs are replaced, whatever the new ones are."""
+    exits: tuple[tuple[int, int], ...] = ()
+    """The stretches in which the user agreed that it had left the picture."""
+    changed: frozenset[int] = frozenset()
+    """The frames whose rows were replaced since its latest edit. The file does not keep them."""
 
     @property
     def id(self) -> str:
@@ -49,6 +86,19 @@ class Target:
         return absent
 
     @cached_property
+    def gone(self) -> Bools:
+        """The frames that are marked absent, or in which it is lost by an exit that was agreed."""
+        agreed = np.zeros_like(self.pending)
+        for first, last in self.exits:
+            agreed[first : last + 1] = True
+        return self.absent | (agreed & self.frames_where(self.track.left))
+
+    @cached_property
+    def left(self) -> Bools:
+        """The frames in which it seems to have left the picture, which is not yet agreed."""
+        return self.frames_where(self.track.left) & ~self.gone & ~self.pending
+
+    @cached_property
     def was_tracked(self) -> bool:
         """Whether tracking has been asked for, as opposed to the target having marks alone."""
         return bool(self.pending.any() or (self.track.statuses != "given").any())
@@ -59,7 +109,7 @@ class Target:
 
     @cached_property
     def has_row(self) -> Bools:
-        return self._frames_where(slice(None))
+        return self.frames_where(slice(None))
 
     @cached_property
     def out_of_date(self) -> Bools:
@@ -70,17 +120,36 @@ class Target:
         """The frames where the target is lost, scores low, or may be another object."""
         track = self.track
         unsure = ~track.found | (track.scores < DOUBTFUL) | track.candidates.astype(bool)
-        return self._frames_where(unsure) & ~self.absent
+        return self.frames_where(unsure | track.reasons.astype(bool)) & ~self.gone
+
+    @cached_property
+    def doubts(self) -> list[Doubt]:
+        doubts = []
+        for first, last in stretches(self.doubtful):
+            rows = self.track.span(first, last)
+            lost = rows.frames[~rows.found].tolist()
+            weight = np.where(rows.found, 1 - rows.scores, 1).sum()
+            doubts.append(Doubt(first, last, min(lost, default=first), bool(lost), float(weight)))
+        return doubts
+
+    def correction_in(self, span: Span) -> Correction | None:
+        return next((each for each in self.corrections if each.governs(span)), None)
+
+    def with_pending(self, pending: Bools) -> "Target":
+        """Set the frames to be tracked, and forget the corrections that have no rows left."""
+        stale = pending & self.has_row
+        left = (self.correction_in(span) for span in self.spans if stale[span.frames].any())
+        return replace(self, pending=pending, corrections=tuple(filter(None, left)))
 
     def visible_track(self, times: list[float]) -> Track:
         """Give the rows as the user sees them: under the target's name, and absent where marked."""
         absent = (
             Row(frame, times[frame], self.id, None, 0.0, "absent")
-            for frame in np.flatnonzero(self.absent).tolist()
+            for frame in np.flatnonzero(self.gone).tolist()
         )
         return self.track.updated(absent).renamed(self.id, self.name)
 
-    def _frames_where(self, rows: slice | Bools) -> Bools:
+    def frames_where(self, rows: slice | Bools) -> Bools:
         frames = np.zeros_like(self.pending)
         frames[self.track.frames[rows]] = True
         return frames
@@ -91,6 +160,8 @@ class Project:
     targets: dict[int, Target] = field(default_factory=dict)
     """By their keys."""
     calibration: Calibration = field(default_factory=Calibration)
+    stopped: bool = False
+    """Whether the user cancelled the tracking, so that what is pending waits until it is asked."""
 
     @property
     def colours(self) -> dict[str, str]:
@@ -112,7 +183,7 @@ class Project:
 
     def with_targets(self, *targets: Target) -> "Project":
         """Add targets, each in place of any with the same key."""
-        return Project(self.targets | {target.key: target for target in targets}, self.calibration)
+        return replace(self, targets=self.targets | {target.key: target for target in targets})
 
 
 def outlines_apart(rows: list[Row]) -> list[Mask | None]:

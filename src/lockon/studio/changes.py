@@ -1,48 +1,70 @@
 """The changes that the page may ask for."""
 
 from dataclasses import replace
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, FiniteFloat
 
 from lockon.core.errors import LockonError
-from lockon.core.geometry import Box
 from lockon.core.prompt import Click, Prompt
+from lockon.exports.look import Look
 from lockon.measuring.axes import plane_map
+from lockon.measuring.shapes import checked_zone
 from lockon.studio.downloads import Format
+from lockon.studio.measurements import restated
 from lockon.studio.workspace import Workspace
 from lockon.tracks.calibration import Calibration, Line, Origin, Plane, Zone
-from lockon.tracks.sheet import to_number
+from lockon.tracks.formats import Style
+from lockon.tracks.units import to_metres
 
 _Edit = Literal[
-    "add", "mark", "mend", "absent", "unmark", "describe", "model", "delete", "undo", "redo"
+    "add", "mark", "mend", "absent", "gone", "unmark", "describe", "model", "delete", "undo", "redo"
 ]
 _Tracking = Literal["forward", "backward", "update", "pause", "resume", "cancel"]
 _Calibrating = Literal[
-    "line", "plane", "origin", "zone", "unscale", "unorigin", "unzone", "y_up", "fixed_camera"
+    "line", "plane", "origin", "unscale", "unorigin", "y_up", "fixed_camera", "measuring"
 ]
+_Zoning = Literal["zone", "rename_zone", "move_zone", "unzone"]
+_Point = tuple[FiniteFloat, FiniteFloat]
+
+
+class _Corner(BaseModel):
+    point: _Point
+    frame: int
+
+
+class Draft(BaseModel):
+    """The corners of a shape that is being drawn, and the frame on which they are wanted."""
+
+    corners: list[_Corner]
+    frame: int
 
 
 class Change(BaseModel):
     revision: str
-    action: _Edit | _Tracking | _Calibrating | Literal["export", "cancel_export", "open"]
+    action: _Edit | _Tracking | _Calibrating | _Zoning | Literal["export", "cancel_export", "open"]
     key: int = 0
     """The target's. In an export, 0 is all of them; for a zone, it is its place in the list."""
     frame: int = 0
     box: tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat] | None = None
-    points: list[tuple[FiniteFloat, FiniteFloat]] = []
+    corners: list[_Point] | None = None
+    points: list[_Point] = []
     on: bool = True
     """Whether a click is on the target, or a switch is on."""
     name: str | None = None
     """Of a target, a model, a zone or a video."""
     colour: str | None = None
     lengths: list[str] = []
-    """In metres, as they were typed."""
+    """As they were typed."""
+    settings: dict[str, Any] = {}
+    """Fields of the calibration."""
     format: Format = "csv"
+    style: Style | None = None
+    aspect: str | None = None
+    size: str | None = None
 
     def prompt(self) -> Prompt:
-        clicks = tuple(Click(x, y) for x, y in self.points)
-        return Prompt(self.box and Box.of(self.box), clicks)
+        return Prompt.of(self.box, self.points or None, corners=self.corners)
 
 
 def apply(workspace: Workspace, change: Change) -> None:
@@ -62,6 +84,8 @@ def apply(workspace: Workspace, change: Change) -> None:
             editor.mend(key, frame, Click(*change.points[0], change.on))
         case "absent":
             editor.mark(key, frame, None)
+        case "gone":
+            editor.agree_exits()
         case "unmark":
             editor.unmark(key, frame)
         case "describe":
@@ -85,18 +109,22 @@ def apply(workspace: Workspace, change: Change) -> None:
         case "cancel":
             editor.tracking.stop()
         case "export":
-            downloads.start(change.format, key or None)
+            look = Look.of(change.format, change.style, change.aspect, change.size)  # type: ignore[arg-type]
+            downloads.start(change.format, key or None, look)
         case "cancel_export":
             downloads.cancel()
         case "open":
             workspace.open(change.name or "")
+        case "zone" | "rename_zone" | "move_zone" | "unzone":
+            old = editor.project.calibration
+            editor.calibrate(replace(old, zones=_zones(list(old.zones), change)))
         case _:
             editor.calibrate(_calibrated(editor.project.calibration, change))
 
 
 def _calibrated(old: Calibration, change: Change) -> Calibration:
     frame, points = change.frame, tuple(change.points)
-    match change.action, points, [_metres(text) for text in change.lengths]:
+    match change.action, points, [to_metres(text) for text in change.lengths]:
         case "line", [start, end], [length]:
             return replace(old, line=Line((*start, *end), length, frame), plane=None)
         case "plane", [_, _, _, _], [width, height]:
@@ -108,29 +136,29 @@ def _calibrated(old: Calibration, change: Change) -> Calibration:
             return replace(old, origin=Origin(point, frame))
         case "origin", [point, towards], _:
             return replace(old, origin=Origin(point, frame, towards))
-        case "zone", _, _:
-            return replace(
-                old, zones=(*old.zones, Zone((change.name or "").strip(), points, frame))
-            )
         case "unscale", _, _:
             return replace(old, line=None, plane=None)
         case "unorigin", _, _:
             return replace(old, origin=None)
-        case "unzone", _, _:
-            kept = (zone for place, zone in enumerate(old.zones) if place != change.key)
-            return replace(old, zones=tuple(kept))
         case "y_up", _, _:
-            return replace(old, y_up=change.on)
+            return replace(old, y_up=change.on, y_down=not change.on)
+        case "measuring", _, _:
+            return restated(old, change.settings)
         case "fixed_camera", _, _:
             return replace(old, fixed_camera=change.on)
     raise LockonError(f"{change.action} was given the wrong number of points or lengths")
 
 
-def _metres(text: str) -> float:
-    try:
-        metres = to_number(text.strip().removesuffix("m").strip())
-    except ValueError:
-        raise LockonError(f"{text!r} is not a length in metres, such as 2.5") from None
-    if not metres > 0:
-        raise LockonError("a length must be above 0 metres")
-    return metres
+def _zones(zones: list[Zone], change: Change) -> tuple[Zone, ...]:
+    name, points, place = (change.name or "").strip(), tuple(change.points), change.key
+    if change.action == "zone":
+        zones.append(checked_zone(Zone(name, points, change.frame)))
+    elif not 0 <= place < len(zones):
+        raise LockonError("that zone is gone")
+    elif change.action == "rename_zone":
+        zones[place] = replace(zones[place], name=name)
+    elif change.action == "move_zone":
+        zones[place] = checked_zone(Zone(zones[place].name, points, change.frame))
+    else:
+        del zones[place]
+    return tuple(zones)

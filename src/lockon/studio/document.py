@@ -3,6 +3,7 @@
 import secrets
 import threading
 import time
+from dataclasses import replace
 from pathlib import Path
 
 from lockon.projects.file import TrackEncoder, VideoReference, save_project
@@ -34,6 +35,7 @@ class Document:
     def edit(self, project: Project) -> None:
         """Save first, so that the page never shows an edit that the file lacks."""
         with self.lock:
+            project = replace(project, stopped=self.project.stopped)
             save_project(project, self.video, self.path, self._encoder)
             self.project, self.revision, self.news = project, secrets.token_hex(8), []
 

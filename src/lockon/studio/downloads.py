@@ -10,6 +10,7 @@ from typing import Any, Literal
 from lockon import exports
 from lockon.core.errors import LockonError
 from lockon.core.files import write_text
+from lockon.exports.look import Look
 from lockon.projects.project import Project
 from lockon.studio.editor import Editor
 from lockon.studio.job import Job
@@ -23,6 +24,7 @@ _SUFFIXES: dict[Format, str] = {**exports.SUFFIXES, "motion": ".csv", "report": 
 class _Request:
     format: Format
     key: int | None
+    look: Look
     version: tuple[str, int]
     """The document's version that is exported."""
 
@@ -33,7 +35,7 @@ class Download:
     request: _Request
     out_of_date: int
     """How many of its rows were out of date."""
-    hidden_whole: list[tuple[int, int]]
+    exported: exports.Exported
 
 
 class Downloads:
@@ -50,13 +52,13 @@ class Downloads:
         self._request: _Request | None = None
         self._count = 0
 
-    def start(self, format: Format, key: int | None = None) -> None:
+    def start(self, format: Format, key: int | None, look: Look) -> None:
         """Export one target, or all."""
         editor = self._editor
         with editor.document.lock:
             if editor.tracking.active:
                 raise LockonError("wait for the tracking to end, or cancel it")
-            request, project = _Request(format, key, editor.document.version), editor.project
+            request, project = _Request(format, key, look, editor.document.version), editor.project
             if key is not None:
                 project = Project({key: editor.target(key)}, project.calibration)
         if self._job and self._job.running:
@@ -91,7 +93,9 @@ class Downloads:
                 "number": int(latest.path.parent.name),
                 "current": latest.request.version == self._editor.document.version,
                 "out_of_date": latest.out_of_date,
-                "hidden_whole": latest.hidden_whole,
+                "hidden_whole": latest.exported.hidden_whole,
+                # The page lists a blur's stretches itself, with a way to each.
+                "notes": [] if latest.request.format == "blur" else latest.exported.notes,
             },
         }
 
@@ -100,7 +104,7 @@ class Downloads:
         path = folder / f"{name}-{request.format}{_SUFFIXES[request.format]}"
         folder.mkdir(parents=True)
         try:
-            hidden_whole = self._write(request.format, project, path, job)
+            exported = self._write(request, project, path, job)
             if path.is_dir():
                 unpacked, path = path, _zipped(path)
                 shutil.rmtree(unpacked)
@@ -109,15 +113,12 @@ class Downloads:
             shutil.rmtree(folder, ignore_errors=True)
             raise
         earlier = self.latest
-        self.latest = Download(path, request, project.out_of_date, hidden_whole)
+        self.latest = Download(path, request, project.out_of_date, exported)
         if earlier:
             shutil.rmtree(earlier.path.parent, ignore_errors=True)
 
-    def _write(
-        self, format: Format, project: Project, path: Path, job: Job
-    ) -> list[tuple[int, int]]:
-        """Write one export, and give the frames that it hides whole."""
-        recording = self._editor.recording
+    def _write(self, request: _Request, project: Project, path: Path, job: Job) -> exports.Exported:
+        format, recording = request.format, self._editor.recording
         track = project.track(recording)
         if not len(track):
             raise LockonError("there is nothing to export yet: draw a box and track it")
@@ -132,10 +133,15 @@ class Downloads:
             in_metres = format in ("csv", "json") and project.calibration.unit == "m"
             extras = measured().export_columns() if in_metres else {}
             material = exports.Material(
-                track, recording, extras=extras, colours=project.colours, progress=job.report
+                track,
+                recording,
+                extras=extras,
+                colours=project.colours,
+                progress=job.report,
+                look=request.look,
             )
-            return exports.export(material, format, path).hidden_whole
-        return []
+            return exports.export(material, format, path)
+        return exports.Exported()
 
 
 def _zipped(folder: Path) -> Path:

@@ -22,6 +22,7 @@ from lockon.planning.schedule import row_of
 from lockon.projects.file import COLOUR, VideoReference, open_project
 from lockon.projects.project import Project, Target
 from lockon.studio import edits
+from lockon.studio.corrections import in_plain_view, is_sure
 from lockon.studio.document import Document
 from lockon.studio.frames import FrameStore
 from lockon.studio.tracking import Tracking
@@ -31,6 +32,8 @@ from lockon.tracks.table import Row
 from lockon.tracks.track import Track
 
 _UNDO_STEPS, _LONGEST_NAME = 100, 80
+_THINNEST = 2
+"""In pixels. A thinner box is a slip of the hand."""
 
 
 class _Step(NamedTuple):
@@ -78,7 +81,8 @@ class Editor:
         self.tracking = Tracking(document, recording, follower, self.frames.offer)
         self.undo_steps: deque[_Step] = deque(maxlen=_UNDO_STEPS)
         self.redo_steps: deque[_Step] = deque()
-        self.tracking.start()
+        if not document.project.stopped:
+            self.tracking.start()
 
     @property
     def project(self) -> Project:
@@ -107,15 +111,26 @@ class Editor:
     def mark(self, key: int, frame: int, prompt: Prompt | None) -> None:
         """Say where a target is on a frame or, with None, that it is absent from there on."""
         target = self.target(key)
-        if prompt is None:
-            self._keep_a_prompt(target, frame)
-        self._mark(target, frame, prompt)
+        if prompt:
+            self._mark(target, frame, prompt)
+            return
+        self._keep_a_prompt(target, self.checked(frame))
+        with self.document.lock:
+            self._commit(self.project.with_targets(edits.with_absence(self.target(key), frame)))
+
+    def agree_exits(self) -> None:
+        """Agree that every target which seems to have left the picture is gone."""
+        with self.document.lock:
+            left = [target for target in self.project.targets.values() if target.left.any()]
+            if not left:
+                raise LockonError("no target has left the picture")
+            self._commit(self.project.with_targets(*map(edits.with_exits_agreed, left)))
 
     def mend(self, key: int, frame: int, click: Click) -> None:
         """Add a click to what selects a target on a frame: its mark there, or its tracked shape."""
         target = self.target(key)
         rows = [row for row in target.track.at(self.checked(frame)) if row.found]
-        if mark := target.marks.get(frame):
+        if (mark := target.marks.get(frame)) and not mark.corners:
             prompt = replace(mark, clicks=(*mark.clicks, click))
         elif rows and not target.absent[frame]:
             prompt = Prompt(None if rows[0].outline else rows[0].box, (click,), rows[0].outline)
@@ -130,9 +145,7 @@ class Editor:
             raise LockonError("this frame has no mark to remove")
         self._keep_a_prompt(self.target(key), frame)
         with self.document.lock:
-            target = self.target(key)
-            marks = {other: mark for other, mark in target.marks.items() if other != frame}
-            self._commit(self.project.with_targets(edits.with_mark(target, frame, marks, None)))
+            self._commit(self.project.with_targets(edits.without_mark(self.target(key), frame)))
         self.tracking.start()
 
     def describe(self, key: int, name: str | None = None, colour: str | None = None) -> None:
@@ -150,6 +163,8 @@ class Editor:
 
     def set_model(self, key: int, model: str) -> None:
         """Choose a target's model. Unless it is now tracked again, its marks are selected anew."""
+        if model == (self.target(key).model or self.default_model):
+            return
         self._selector.family(model)  # fails here, if the model cannot be loaded
         target = replace(self.target(key), model=model)
         marks = {} if target.was_tracked else target.marks
@@ -212,14 +227,30 @@ class Editor:
         self._selector.add(0, frame.picture, prompt, model=target.model)
         return row_of(frame, target.id, self._selector.result(0), given=True)
 
-    def _mark(self, target: Target, index: int, prompt: Prompt | None) -> None:
+    def _is_plain(self, target: Target, given: Row) -> bool:
+        """Tell whether a mark is good to follow. It is, wherever the tracker was sure."""
+        others = [frame for frame, mark in target.marks.items() if mark and frame != given.frame]
+        old = target.track.at(given.frame)
+        if not (others and old) or is_sure(old[0]):
+            return True
+        picture = self.frames.frame(given.frame).picture
+        (row,) = target.track.at(min(others, key=lambda frame: abs(frame - given.frame)))
+        assert row.box
+        return in_plain_view(
+            target, given, picture, (self.frames.frame(row.frame).picture, row.box)
+        )
+
+    def _mark(self, target: Target, index: int, prompt: Prompt) -> None:
         self.checked(index)
-        prompt = prompt and prompt.inside(self.recording.size)
-        given = self._select(target, index, prompt) if prompt else None
+        prompt = prompt.inside(self.recording.size)
+        if prompt.box and min(prompt.box[2:]) < _THINNEST:
+            raise LockonError(f"a box must be at least {_THINNEST} pixels wide and high")
+        given = self._select(target, index, prompt)
+        plain = self._is_plain(target, given)
         with self.document.lock:
             # Selecting takes time, in which more of the target may have been tracked.
             target = self.project.targets.get(target.key, target)
-            marked = edits.with_mark(target, index, {**target.marks, index: prompt}, given)
+            marked = edits.with_prompt(target, prompt, given, plain)
             self._commit(self.project.with_targets(marked))
         if marked.pending.any():
             self.tracking.start()
@@ -229,6 +260,7 @@ class Editor:
         self.document.edit(project)
         self.undo_steps.append(_Step(before, tracking))
         self.redo_steps.clear()
+        self.tracking.end_if_idle()
 
     def _restore(self, source: deque[_Step], other: deque[_Step]) -> None:
         if not source:
@@ -245,3 +277,4 @@ class Editor:
                     self.tracking.start()
             source.pop()
             other.append(_Step(current, step.tracking))
+            self.tracking.end_if_idle()

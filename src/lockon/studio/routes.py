@@ -1,6 +1,7 @@
 """What the page may ask of the studio."""
 
 from functools import lru_cache
+from itertools import groupby
 from typing import Any
 
 import msgspec
@@ -15,10 +16,11 @@ from lockon.media.source import Recording
 from lockon.projects.file import TrackEncoder
 from lockon.projects.project import Project
 from lockon.studio import views
-from lockon.studio.changes import Change, apply
+from lockon.studio.changes import Change, Draft, apply
 from lockon.studio.frames import jpeg
 from lockon.studio.workspace import Workspace
 from lockon.tracking.tracker import OUTLINER
+from lockon.tracks.formats import Style
 from lockon.tracks.track import Track
 
 
@@ -55,12 +57,12 @@ def studio_routes(workspace: Workspace) -> APIRouter:
         return _json(workspace.videos())
 
     @routes.get("/frames/{index}")
-    def frame(index: int, blur: bool = False) -> Response:
+    def frame(index: int, blur: bool = False, style: Style = "blur") -> Response:
         editor = workspace.current.editor
         shown = editor.frames.frame(editor.checked(index))
         image = Image.fromarray(shown.rgb())
         if blur:
-            conceal(image, hidden_in(track_of(editor.project, editor.recording), index))
+            conceal(image, hidden_in(track_of(editor.project, editor.recording), index), style)
         return Response(jpeg(image), media_type="image/jpeg")
 
     @routes.get("/stand-in/{index}")
@@ -79,11 +81,21 @@ def studio_routes(workspace: Workspace) -> APIRouter:
         index = current.editor.checked(index)
         return _json(views.overlay(current.editor, current.measurements, index))
 
-    @routes.get("/hidden")
-    def hidden() -> Response:
+    @routes.get("/review")
+    def blur_review() -> Response:
         editor = workspace.current.editor
         track = track_of(editor.project, editor.recording)
-        return _json(review(track, len(editor.recording)).hidden_whole)
+        return _json(review(track, len(editor.recording)))
+
+    @routes.post("/carry")
+    def carry(draft: Draft) -> Response:
+        """Give where corners that were clicked on several frames are on one."""
+        current = workspace.current
+        checked, points = current.editor.checked, []
+        for source, corners in groupby(draft.corners, lambda corner: checked(corner.frame)):
+            clicked = [corner.point for corner in corners]
+            points += current.measurements.carry(clicked, source, checked(draft.frame)).tolist()
+        return _json(points)
 
     @routes.get("/motion/{key}")
     def motion(key: int) -> Response:

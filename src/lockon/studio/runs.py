@@ -1,16 +1,19 @@
 """Choosing what to track next, and putting the rows that come of it into a project."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from lockon.core.errors import LockonError
+from lockon.core.mask import Bools
 from lockon.core.prompt import Prompt
 from lockon.media.source import Frame, Recording
 from lockon.planning.schedule import Schedule
 from lockon.planning.spans import Mark, Span
 from lockon.projects.project import Project, Target
+from lockon.studio.corrections import Repair
 from lockon.tracking.tracker import MultiTracker
 from lockon.tracks.packed import pack, unpack
 from lockon.tracks.table import Row
@@ -18,7 +21,11 @@ from lockon.tracks.track import Track
 
 
 def next_spans(project: Project) -> list[Span]:
-    """Give the earliest spans with pending frames, as far as they touch one another."""
+    """Give the span of a correction, or else the earliest that are pending and touch each other."""
+    for target in project.targets.values():
+        for span in reversed(target.spans):
+            if target.correction_in(span):
+                return [span]
     waiting = [
         span
         for target in project.targets.values()
@@ -38,34 +45,31 @@ def next_spans(project: Project) -> list[Span]:
 class Run:
     """One schedule for some spans, each tracked from its marks, as the command would track it.
 
-    Other targets are followed beside them, so that they keep off one another's objects. Their
-    spans are renewed too where they lie wholly within the run and have no outlines, which would
-    be slow. The others are only escorts: they start from a stored box, and their rows are unused.
+    A correction's span is tracked from that mark alone. Other targets are followed beside them as
+    escorts, so that they keep off one another's objects: those start from a stored box, and their
+    rows are unused.
     """
 
     def __init__(
         self, project: Project, spans: list[Span], recording: Recording, tracker: MultiTracker
     ) -> None:
         self.spans = spans
-        self._kept: list[Span] = []
-        first, last = min(span.first for span in spans), max(span.last for span in spans)
-        forwards = any(span.forward for span in spans)
-        backwards = any(span.backward for span in spans)
-        scheduled, asked = [], set(spans)
-        for target in project.targets.values():
-            for span in target.spans:
-                if span in asked or _is_renewed(target, span, first, last, forwards):
-                    self._kept.append(span)
-                    scheduled.append(span)
-                elif escort := _escort(target, span, first, last, forwards, backwards):
-                    scheduled.append(escort)
-        schedule = Schedule(recording, scheduled, in_order=False)
+        correction = project.targets[int(spans[0].id)].correction_in(spans[0])
+        self._repair = Repair(spans[0], correction) if correction else None
+        self._tracked = [self._repair.span] if self._repair else spans
+        self._asked = defaultdict(list)
+        for span in self._tracked:
+            self._asked[span.id].append(span)
+        schedule = Schedule(
+            recording, [*self._tracked, *_escorts(project, spans, self._tracked)], in_order=False
+        )
+        schedule.watch = self._see
         self._steps = schedule.steps(tracker, self._advance)
         self._work, self._done = schedule.work or 1, 0
         self._rows: list[Row] = []
         self._read = np.zeros(len(recording), bool)
-        self.frame: Frame | None = None
-        """The latest one that has its rows."""
+        self.newest: tuple[Frame, list[Row]] | None = None
+        """The frame that was read last, with rows that may yet be revised."""
         self.exhausted = False
 
     @property
@@ -78,49 +82,42 @@ class Run:
             settled = next(self._steps)
         except StopIteration:
             self.exhausted = True
-            for span in self.spans:
+            for span in self._tracked:
                 if len(missed := np.flatnonzero(~self._read[span.frames])):
                     raise LockonError(f"frame {span.first + missed[0]} cannot be decoded") from None
             return
         if settled:
             frame, rows = settled
-            self.frame, self._read[frame.index] = frame, True
-            self._rows += rows
+            self._read[frame.index] = True
+            self._rows += filter(self._is_asked, rows)
 
     def fits(self, project: Project) -> bool:
         """Whether the marks that this run started from still stand."""
         return {span for target in project.targets.values() for span in target.spans}.issuperset(
-            self._kept
+            self.spans
         )
 
     def is_wanted(self, project: Project) -> bool:
-        return not self.exhausted and any(
-            project.targets[int(span.id)].pending[span.frames].any() for span in self.spans
-        )
+        if self.exhausted or (self._repair and self._repair.spent):
+            return False
+        return any(project.targets[int(span.id)].pending[span.frames].any() for span in self.spans)
 
     def deliver(self, project: Project) -> tuple[Project, list[tuple[int, int, int]]]:
         """Put the waiting rows into a project that fits, and say which frames of whom changed."""
         exact, self._rows = Track.of(self._rows), []
         # Rounded as the file rounds them, so that measurements are the same after reopening.
         rows = replace(unpack(pack(exact)), times=exact.times)
-        kept = defaultdict(list)
-        for span in self._kept:
-            kept[span.id].append(span)
         changes = []
         for id, track in rows.by_target().items():
-            if id not in kept:
-                continue
             target = project.targets[int(id)]
-            wanted = np.zeros_like(target.pending)
-            for span in kept[id]:
-                wanted[span.frames] = True
-            wanted &= target.pending | target.has_row
-            if len(new := track.take(wanted[track.frames])):
-                pending = target.pending.copy()
-                pending[new.frames] = False
-                target = replace(target, track=target.track.updated(new), pending=pending)
-                project = project.with_targets(target)
-                changes.append((target.key, int(new.frames[0]), int(new.frames[-1])))
+            new, settled = self._settle(target, track)
+            if not settled.any():
+                continue
+            changed = target.changed.union(new.frames[target.has_row[new.frames]].tolist())
+            target = replace(target, track=target.track.updated(new), changed=changed)
+            project = project.with_targets(target.with_pending(target.pending & ~settled))
+            first, last = np.flatnonzero(settled)[[0, -1]].tolist()
+            changes.append((target.key, first, last))
         return project, changes
 
     def close(self) -> None:
@@ -129,12 +126,31 @@ class Run:
     def _advance(self) -> None:
         self._done += 1
 
+    def _see(self, frame: Frame, rows: list[Row]) -> None:
+        self.newest = frame, list(filter(self._is_asked, rows))
 
-def _is_renewed(target: Target, span: Span, first: int, last: int, forwards: bool) -> bool:
-    if span.first < first or span.last > last or (span.forward and not forwards):
-        return False
-    rows = target.track.span(span.first, span.last)
-    return bool((rows.statuses != "given").any() and not any(rows.outlines))
+    def _is_asked(self, row: Row) -> bool:
+        return any(span.first <= row.frame <= span.last for span in self._asked[row.id])
+
+    def _settle(self, target: Target, rows: Track) -> tuple[Track, Bools]:
+        """Choose the rows that a target takes, and the frames that are then no longer pending."""
+        if self._repair:
+            in_order = list(rows)[:: self._repair.correction.direction]
+            kept, settled = self._repair.settle(target, in_order)
+            return Track.of(kept), settled
+        settled = np.zeros_like(target.pending)
+        settled[rows.frames] = target.pending[rows.frames]
+        return rows.take(settled[rows.frames]), settled
+
+
+def _escorts(project: Project, asked: list[Span], tracked: list[Span]) -> Iterator[Span]:
+    first, last = min(span.first for span in tracked), max(span.last for span in tracked)
+    forwards = any(span.forward for span in tracked)
+    backwards = any(span.backward for span in tracked)
+    for target in project.targets.values():
+        for span in [span for span in target.spans if span not in asked]:
+            if escort := _escort(target, span, first, last, forwards, backwards):
+                yield escort
 
 
 def _escort(
@@ -148,9 +164,6 @@ def _escort(
     if len(found) < 2:
         return None
     start, end = (Mark(row.frame, Prompt(row.box)) for row in (found[0], found[-1]))
-    before = start if span.before and forwards else None
-    after = end if span.after and backwards else None
-    if not (before or after):
-        return None
+    before, after = start if forwards else None, end if backwards else None
     stop = end.frame - 1 if after else min(span.last, last)
     return Span(span.id, start.frame, stop, before, after, "swift")

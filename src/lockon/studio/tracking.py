@@ -1,7 +1,9 @@
 """Tracking a document's pending frames in the background, while it is being edited."""
 
 import time
+from collections import deque
 from collections.abc import Callable
+from dataclasses import replace
 
 from lockon.media.source import Frame, Recording
 from lockon.studio import edits
@@ -9,8 +11,10 @@ from lockon.studio.document import Document
 from lockon.studio.job import Job
 from lockon.studio.runs import Run, next_spans
 from lockon.tracking.tracker import MultiTracker
+from lockon.tracks.table import Row
 
 _DELIVERY_SECONDS = 0.05
+_GLIMPSES_KEPT = 30
 
 
 class Tracking:
@@ -34,12 +38,24 @@ class Tracking:
         """Whether a job will yet look for pending frames. It changes under the document's lock."""
         self._run: Run | None = None
         self._start_over = False
+        self._glimpses: deque[tuple[int, list[Row]]] = deque(maxlen=_GLIMPSES_KEPT)
 
     def start(self) -> None:
         with self._document.lock:
             if not self.active and next_spans(self._document.project):
+                self._document.project = replace(self._document.project, stopped=False)
                 self.active = True
+                self._glimpses.clear()
                 self.job = Job("tracking", self._work)
+
+    def end_if_idle(self) -> None:
+        """Let a paused job end if an edit has left it nothing to do."""
+        if self.job and self.active and not next_spans(self._document.project):
+            self.job.pause(False)
+
+    def provisional(self, frame: int) -> list[Row]:
+        """Give the rows of a frame that was reported while the look-ahead still held them back."""
+        return dict(self._glimpses.copy()).get(frame, []) if self.active else []
 
     def start_over(self) -> None:
         """Drop the current run, as rows that it has delivered may have been taken back."""
@@ -57,7 +73,7 @@ class Tracking:
             with self._document.lock:
                 project = self._document.project
                 stopped = map(edits.stopped, project.targets.values())
-                self._document.project = project.with_targets(*stopped)
+                self._document.project = replace(project.with_targets(*stopped), stopped=True)
                 self._document.save()
 
     def close(self) -> None:
@@ -104,14 +120,22 @@ class Tracking:
                 raise
             if run.exhausted or job.interrupted or time.monotonic() >= due:
                 if not self._deliver(run):
+                    job.frame = self._shown(run)
                     return
                 due = time.monotonic() + _DELIVERY_SECONDS
                 self._report(run, job)
 
     def _report(self, run: Run, job: Job) -> None:
-        if run.frame:
-            self._offer(run.frame)
-        job.report(run.share, run.frame.index if run.frame else None)
+        job.report(run.share, self._shown(run))
+
+    def _shown(self, run: Run) -> int | None:
+        """Make the run's newest frame ready for the page, and give its number."""
+        if run.newest is None:
+            return None
+        frame, rows = run.newest
+        self._offer(frame)
+        self._glimpses.append((frame.index, rows))
+        return frame.index
 
     def _deliver(self, run: Run) -> bool:
         """Hand over the run's new rows, and say whether it should go on."""

@@ -11,9 +11,12 @@ from lockon.core.mask import Mask
 from lockon.projects.file import TrackEncoder
 from lockon.projects.project import Target, outlines_apart
 from lockon.studio.editor import Editor
+from lockon.studio.edits import untracked
 from lockon.studio.measurements import Measurements
+from lockon.tracks.calibration import Calibration
 from lockon.tracks.packed import PackedTrack, pack
 from lockon.tracks.track import Track, stretches
+from lockon.tracks.units import length_text
 
 _FILL_ALPHA = 80
 
@@ -34,6 +37,7 @@ def project_state(editor: Editor, encode: TrackEncoder, revision: str, seen: int
     state |= {
         "calibration": project.calibration,
         "out_of_date": project.out_of_date,
+        "left": sum(bool(target.left.any()) for target in targets.values()),
         "outlined": [key for key, target in targets.items() if target.outlined],
         "spans": {key: _spans(target) for key, target in targets.items()},
     }
@@ -54,15 +58,20 @@ def _target(target: Target, editor: Editor, encode: TrackEncoder) -> dict[str, A
         "colour": target.colour,
         "model": target.model or editor.default_model,
         "marks": {frame: mark.clicks if mark else () for frame, mark in target.marks.items()},
+        "prompts": [frame for frame, mark in target.marks.items() if mark],
+        "is_plane": any(mark and mark.corners for mark in target.marks.values()),
         "rows": encode(target),
     }
 
 
-def _spans(target: Target) -> dict[str, list[tuple[int, int]]]:
+def _spans(target: Target) -> dict[str, Any]:
     return {
-        "absent": stretches(target.absent),
+        "absent": stretches(target.gone),
         "stale": stretches(target.out_of_date),
-        "doubtful": stretches(target.doubtful),
+        "changed": stretches(np.isin(np.arange(len(target.pending)), list(target.changed))),
+        "doubts": target.doubts,
+        "tracked": target.was_tracked,
+        "untracked": untracked(target),
     }
 
 
@@ -72,35 +81,48 @@ def page_rows(track: Track) -> PackedTrack:
 
 
 def overlay(editor: Editor, measurements: Measurements, frame: int) -> dict[str, Any]:
-    """Give a frame's outlines, and the calibration's shapes where they lie in that frame."""
-    project = editor.project
-    present = [target for target in project.targets.values() if not target.absent[frame]]
-    rows = [row for target in present for row in target.track.at(frame)]
-    outlines = {
-        row.id: _outline_picture(outline, project.targets[int(row.id)].colour)
-        for row, outline in zip(rows, outlines_apart(rows), strict=True)
-        if outline
+    """Give a frame's outlines, the rows that tracking has yet to settle, and the guides."""
+    targets = {target.id: target for target in editor.project.targets.values()}
+    provisional = {
+        row.id: row
+        for row in editor.tracking.provisional(frame)
+        if row.id in targets and targets[row.id].pending[frame]
     }
-    calibration = project.calibration
+    stored = (target for target in targets.values() if not target.absent[frame])
+    rows = {row.id: row for target in stored for row in target.track.at(frame)} | provisional
+    return {
+        "outlines": {
+            id: outline_picture(outline, targets[id].colour)
+            for id, outline in zip(rows, outlines_apart(list(rows.values())), strict=True)
+            if outline
+        },
+        "provisional": {id: page_rows(Track.of([row])) for id, row in provisional.items()},
+        "guides": _guides(editor.project.calibration, measurements, frame),
+    }
+
+
+def _guides(calibration: Calibration, measurements: Measurements, frame: int) -> list[Any]:
+    """Give the calibration's shapes where they lie in a frame."""
     line, plane, origin = calibration.line, calibration.plane, calibration.origin
-    shapes: list[tuple[str, str, Any, int | None]] = [
-        ("zone", zone.name, zone.corners, zone.frame) for zone in calibration.zones
+    shapes: list[tuple[dict[str, Any], Any, int | None]] = [
+        ({"kind": "zone", "label": zone.name, "key": key}, zone.corners, zone.frame)
+        for key, zone in enumerate(calibration.zones)
     ]
     if line:
-        shapes.append(("line", f"{line.metres:g} m", line.ends, line.frame))
+        shapes.append(({"kind": "line", "label": length_text(line.metres)}, line.ends, line.frame))
     if plane:
-        shapes.append(("plane", "plane", plane.pixels, plane.frame))
+        shapes.append(({"kind": "plane", "label": "plane"}, plane.pixels, plane.frame))
     if origin:
-        shapes.append(("origin", "0", (*origin.point, *(origin.towards or ())), origin.frame))
-    guides = [
-        {"kind": kind, "label": label, "points": carried.tolist()}
-        for kind, label, points, source in shapes
+        points = *origin.point, *(origin.towards or ())
+        shapes.append(({"kind": "origin", "on_plane": bool(plane)}, points, origin.frame))
+    return [
+        guide | {"points": carried.tolist()}
+        for guide, points, source in shapes
         if (carried := measurements.carried(points, source, frame)) is not None
     ]
-    return {"outlines": outlines, "guides": guides}
 
 
-def _outline_picture(outline: Mask, colour: str) -> dict[str, Any]:
+def outline_picture(outline: Mask, colour: str) -> dict[str, Any]:
     """Give an outline's bounds, and a PNG of them with a faint fill and a solid edge."""
     from scipy.ndimage import binary_erosion
 

@@ -1,68 +1,140 @@
 // The tools for the scale, the plane, the origin and zones, and the list of what has been set.
-import { $, askIn, make } from "./dom.js";
+import { $, askIn, complain, make } from "./dom.js";
+import { cornersAt, drawingLine, movingCorners } from "./drags.js";
+import { distance } from "./geometry.js";
+import { SLIP } from "./gestures.js";
+import { ask } from "./project.js";
+import { drawGuide } from "./shapes.js";
 
-export const HINTS = {
-  line: "Drag a line along something whose length you know.",
-  plane: "Click the four corners of a rectangle of known size, going round from the top left.",
-  origin: "Click where x and y are zero, or drag from there along the x axis.",
-  zone: "Click the zone's corners, then its first corner again, or press Enter.",
-};
-const CLOSE = 8;
+/** Corners of the scene, each clicked on a frame of its own while the camera may move. */
+class Draft {
+  corners = [];
+  #carried = { key: "", points: [] };
+  #asking = false;
+
+  constructor(playhead, changed) {
+    Object.assign(this, { playhead, changed });
+  }
+
+  /** Where they are on the frame that is shown, as far as that is known yet. */
+  get shown() {
+    const frame = this.playhead.shown, key = JSON.stringify([frame, this.corners]);
+    if (key === this.#carried.key) return this.#carried.points;
+    if (!this.#asking && this.corners.some(corner => corner.frame !== frame)) this.#fetch(key);
+    return this.corners.map(corner => corner.frame === frame ? corner.point : null);
+  }
+
+  async carried() {
+    const frame = this.playhead.shown;
+    return { frame, points: await ask("carry", { frame, corners: this.corners }) };
+  }
+
+  async #fetch(key) {
+    this.#asking = true;
+    const { points = [] } = await this.carried().catch(complain) ?? {};
+    this.#carried = { key, points };
+    this.#asking = false;
+    this.changed();
+  }
+}
 
 export class Calibration {
-  /** The corners that have been clicked so far. */
-  corners = [];
   #listed = null;
+  #zoneCount = 0;
 
   /** `send` asks for a change and throws if it is refused; `change` shows the refusal itself. */
-  constructor({ send, change, done }) {
-    Object.assign(this, { send, change, done });
+  constructor(stage, playhead, { send, change, use, goTo, changed }) {
+    Object.assign(this, { stage, playhead, send, change, use, goTo, changed });
     $("y-up").onchange = () => change("y_up", { on: $("y-up").checked });
     $("fixed-camera").onchange = () => change("fixed_camera", { on: $("fixed-camera").checked });
+    const setOrigin = async points => await change("origin", { points }) && use(null);
+    const setLine = async points => await askIn($("length"), () => send("line", { points, lengths: [$("metres").value] })) && use(null);
+    const axes = points => ({ kind: "origin", points, up: $("y-up").checked });
+    this.tools = {
+      measure: { hint: "Drag a line along something whose length you know.", drag: from => drawingLine(from, setLine) },
+      origin: {
+        hint: "Click where x and y are zero, or drag from there along the x axis.",
+        click: point => setOrigin([point]),
+        drag: from => drawingLine(from, setOrigin, axes),
+      },
+      plane: this.#cornerTool("Click the four corners of a rectangle of known size, going round from the top left.", [4, 4], draft =>
+        askIn($("rectangle"), async () => send("plane", { ...await draft.carried(), lengths: [$("plane-width").value, $("plane-height").value] }))),
+      zone: this.#cornerTool("Click the zone's corners, then its first corner again, or press Enter.", [3, Infinity], draft => {
+        $("zone-name").value = "";
+        return askIn($("naming"), async () => send("zone", { ...await draft.carried(), name: $("zone-name").value }));
+      }),
+    };
   }
 
-  async dragged(tool, [x0, y0, x1, y1]) {
-    const points = [[x0, y0], [x1, y1]];
-    if (tool === "origin") await this.change("origin", { points });
-    else await askIn($("length"), () => this.send("line", { points, lengths: [$("metres").value] }));
-    this.done();
+  /** `submit` says whether the corners were taken. If they were not, they can still be changed. */
+  #cornerTool(hint, [fewest, most], submit) {
+    const { stage, playhead, use, changed } = this, draft = new Draft(playhead, changed);
+    let submitting = false;
+    return {
+      get hint() { return draft.corners.length ? `${hint} Backspace takes a corner back.` : hint; },
+      drafting: true,
+      click(point, { remove }) {
+        if (remove) return;
+        const { shown, corners } = draft, near = corner => corner && distance(corner, point) * stage.scale <= SLIP;
+        const closing = near(shown.at(-1)) || near(shown[0]);
+        if (!closing && corners.length < most) corners.push({ point, frame: playhead.shown });
+        changed();
+        if (closing || corners.length === most) this.finish();
+      },
+      async finish() {
+        if (submitting || draft.corners.length < fewest) return;
+        submitting = true;
+        if (await submit(draft)) use(null);
+        submitting = false;
+      },
+      draw: (pen, place) => drawGuide(pen, place, { kind: "draft", points: draft.shown.filter(Boolean) }),
+      back: () => draft.corners.pop(),
+      reset: () => { draft.corners = []; },
+    };
   }
 
-  /** `scale` is screen pixels to one of the video's. */
-  async clicked(tool, point, scale) {
-    if (tool === "origin") {
-      await this.change("origin", { points: [point] });
-      return this.done();
-    }
-    if (tool === "line") return;
-    const near = corner => corner && Math.hypot(corner[0] - point[0], corner[1] - point[1]) * scale < CLOSE;
-    if (tool === "zone" && this.corners.length > 2 && (near(this.corners[0]) || near(this.corners.at(-1)))) return this.closeZone();
-    if (!near(this.corners.at(-1))) this.corners.push(point);
-    if (tool !== "plane" || this.corners.length < 4) return;
-    await askIn($("rectangle"), () => this.send("plane", { points: this.corners, lengths: [$("plane-width").value, $("plane-height").value] }));
-    this.done();
+  #move(key, frame) {
+    const { stage, change } = this, guide = () => stage.guides.find(guide => guide.kind === "zone" && guide.key === key);
+    const grip = point => guide() && cornersAt(guide().points, point, stage.scale);
+    if (!guide() && frame !== null) this.goTo(frame);
+    this.use({
+      movesZone: true,
+      hint: "Drag a corner of the zone, or the whole of it. Press Esc when it is in place.",
+      cursor: point => grip(point) ? "move" : "grab",
+      drag: from => grip(from) && movingCorners(guide().points, grip(from), from, points => change("move_zone", { key, points })),
+    });
   }
 
-  async closeZone() {
-    if (this.corners.length < 3) return;
-    $("zone-name").value = "";
-    await askIn($("naming"), () => this.send("zone", { points: this.corners, name: $("zone-name").value }));
-    this.done();
+  #zoneParts({ name, frame }, key) {
+    const field = make("input", { type: "text", defaultValue: name, maxLength: 80, size: 10, ariaLabel: "Zone" });
+    field.onchange = async () => {
+      if (!await this.change("rename_zone", { key, name: field.value })) field.value = name;
+    };
+    return ["Zone:", field, make("button", { ariaLabel: `Move ${name}`, onclick: () => this.#move(key, frame) }, "Move")];
   }
 
-  update(calibration) {
-    const { line, plane, origin, zones, y_up, fixed_camera } = calibration, listing = JSON.stringify(calibration);
+  update({ calibration, measuring }) {
+    const { line, plane, origin, zones } = calibration;
+    $("y-up").checked = measuring.y_up ?? calibration.y_up;
+    $("fixed-camera").checked = calibration.fixed_camera;
+    const listing = JSON.stringify([line, plane, origin, zones]);
     if (listing === this.#listed) return;
     this.#listed = listing;
-    $("y-up").checked = y_up;
-    $("fixed-camera").checked = fixed_camera;
+    // Zones are known by their places in the list, which have then changed.
+    if (this.stage.tool?.movesZone && zones.length !== this.#zoneCount) this.use(null);
+    this.#zoneCount = zones.length;
     const entries = [
-      line && [`Scale: ${line.metres} m`, "unscale"],
+      line && [`Scale: ${measuring.scale}`, "unscale"],
       plane && ["Plane", "unscale"],
-      origin && ["Origin", "unorigin"],
-      ...zones.map(({ name }, key) => [`Zone: ${name}`, "unzone", key]),
+      origin && [origin.towards ? `Origin, x axis ${bearing(origin)}` : "Origin", "unorigin"],
+      ...zones.map((zone, key) => [`Zone: ${zone.name}`, "unzone", key, this.#zoneParts(zone, key)]),
     ];
-    $("calibration").replaceChildren(...entries.filter(Boolean).map(([label, action, key = 0]) =>
-      make("li", {}, label, make("button", { ariaLabel: `Remove ${label}`, onclick: () => this.change(action, { key }) }, "×"))));
+    $("calibration").replaceChildren(...entries.filter(Boolean).map(([label, action, key = 0, parts = [label]]) =>
+      make("li", {}, ...parts, make("button", { ariaLabel: `Remove ${label}`, onclick: () => this.change(action, { key }) }, "×"))));
   }
+}
+
+function bearing({ point, towards }) {
+  const degrees = Math.atan2(towards[1] - point[1], towards[0] - point[0]) * 180 / Math.PI;
+  return `turned ${Math.abs(degrees).toFixed(1)}° ${degrees < 0 ? "anticlockwise" : "clockwise"}`;
 }

@@ -26,15 +26,26 @@ export async function loadImage(src) {
   return image;
 }
 
-/** Shows a dialog with a form, and keeps it open for as long as `accept` gives an error. */
+export async function loadOutlines(outlines) {
+  await Promise.all(Object.values(outlines).map(async outline => { outline.image = await loadImage(`data:image/png;base64,${outline.png}`); }));
+}
+
+/** Shows a dialog with a form, for as long as `accept` gives an error. True unless it is cancelled. */
 export function askIn(dialog, accept) {
   const problem = dialog.querySelector(".warning");
+  let accepting = null;
   problem.textContent = "";
-  dialog.querySelector("form").onsubmit = async event => {
+  dialog.querySelector("form").onsubmit = event => {
     if (event.submitter?.formNoValidate) return;
     event.preventDefault();
-    await accept().then(() => dialog.close(), error => { problem.textContent = sentence(error.message); });
+    accepting ??= accept().then(() => {
+      dialog.close();
+      return true;
+    }, error => {
+      problem.textContent = sentence(error.message);
+      accepting = null;
+    });
   };
   dialog.showModal();
-  return new Promise(closed => { dialog.onclose = closed; });
+  return new Promise(closed => { dialog.onclose = () => closed(accepting); });
 }

@@ -1,45 +1,83 @@
-// Exports: their progress, the link to the latest, and which frames a blur hides whole.
+// Exports: their options, their preview, their progress, and the link to the latest.
 import { $, counted, make, sentence } from "./dom.js";
-
-const LISTED = 8;
-
-export function hiddenWhole(spans) {
-  if (!spans.length) return "No frame is hidden whole.";
-  const names = spans.slice(0, LISTED).map(([first, last]) => first === last ? first : `${first}–${last}`);
-  const count = spans.reduce((sum, [first, last]) => sum + last - first + 1, 0);
-  return `${counted(count, "frame")} hidden whole: ${names.join(", ")}${spans.length > LISTED ? " and more" : ""}.`;
-}
+import { ask } from "./project.js";
+import { listStretches } from "./stretches.js";
 
 export class Downloads {
+  /** The stretches of the blur that deserve a look, while it is previewed or chosen. */
+  review = null;
   /** The number of the export that this tab asked for, and has not yet saved. */
   #awaited = null;
+  #reviewed = "";
 
-  constructor(project, change) {
-    Object.assign(this, { project, change });
+  constructor(project, playhead, { change, goTo, changed }) {
+    Object.assign(this, { project, playhead, change, goTo, changed });
+    $("format").onchange = () => {
+      $("blur").checked = $("format").value === "blur";
+      this.#preview();
+      $("exports").scrollIntoView({ block: "nearest" });
+    };
+    $("blur").onchange = $("style").onchange = () => this.#preview();
+    $("gone").onclick = () => change("gone");
+    $("export-cancel").onclick = () => change("cancel_export");
   }
 
   async start(selected) {
-    const format = $("format").value;
-    // Only a crop is of one target: a blur that left the others in view would be a leak.
-    if (!await this.change("export", { format, key: format === "crop" ? selected : 0 })) return;
+    const format = $("format").value, chosen = $("format").selectedOptions[0];
+    const fields = [...document.querySelectorAll(`[data-for~=${format}] [name]`)];
+    const options = Object.fromEntries(fields.map(({ name, value }) => [name, value.trim() || null]));
+    // Most formats are of all targets: a blur that left the others in view would be a leak.
+    if (!await this.change("export", { format, key: "selected" in chosen.dataset ? selected : 0, ...options })) return;
     this.#awaited = this.project.state.export.number;
     this.update();
     $("exports").scrollIntoView({ block: "nearest" });
   }
 
+  #preview() {
+    this.playhead.preview = $("blur").checked ? `blur=true&style=${$("style").value}` : "";
+    this.playhead.reload();
+    this.changed();
+  }
+
+  async #fetchReview() {
+    const { revision, job } = this.project.state;
+    const wanted = ($("blur").checked || $("format").value === "blur") && `${revision} ${job?.running}`;
+    if (wanted === this.#reviewed) return;
+    this.#reviewed = wanted;
+    const review = wanted ? await ask("review").catch(() => null) : null;
+    if (wanted !== this.#reviewed) return;
+    this.review = review;
+    this.changed();
+  }
+
+  #showReview() {
+    const { hidden_whole = [], doubtful = [] } = this.review ?? {}, { left } = this.project.state;
+    listStretches($("blur-note"), hidden_whole, frames => `${frames} hidden whole`, this.goTo);
+    listStretches($("doubt-note"), doubtful, frames => `${frames} shown, though a box is in doubt`, this.goTo);
+    $("blur-clear").hidden = !this.review || hidden_whole.length + doubtful.length > 0;
+    $("gone").hidden = !left;
+    $("gone").textContent = `Agree that the ${left === 1 ? "target that left is" : `${left} targets that left are`} gone`;
+  }
+
   update() {
-    const { number, job, file } = this.project.state.export;
-    $("exports").hidden = !job;
+    const { number, job, file } = this.project.state.export, format = $("format").value;
+    for (const row of document.querySelectorAll("[data-for]")) {
+      const formats = row.dataset.for.split(" ");
+      row.hidden = !formats.includes(format) && !(formats.includes("blur") && $("blur").checked);
+    }
+    this.#fetchReview();
+    this.#showReview();
     $("exporting").hidden = !job?.running;
     $("export-progress").value = job?.share ?? 0;
-    Object.assign($("download"), { hidden: !file, textContent: file?.name, download: file?.name });
+    $("download").hidden = !file;
+    if (file && $("download").download !== file.name) Object.assign($("download"), { textContent: file.name, download: file.name });
     const warnings = [];
     if (job?.error) warnings.push(`The export failed: ${job.error}`);
     else if (job?.cancelled && file?.number !== number) warnings.push("The export was cancelled");
     if (file && !file.current) warnings.push("This file is from before your latest changes, and does not match the page. Export it again");
     if (file?.out_of_date) warnings.push(`it has ${counted(file.out_of_date, "row")} that had not been tracked again`);
     $("export-warning").textContent = warnings.map(sentence).join(" ");
-    $("export-note").textContent = file?.hidden_whole.length ? hiddenWhole(file.hidden_whole) : "";
+    $("export-note").textContent = file?.notes.map(sentence).join(" ") ?? "";
     if (this.#awaited !== number || job.running) return;
     this.#awaited = null;
     if (file?.number === number && file.current) make("a", { href: "api/download", download: file.name }).click();

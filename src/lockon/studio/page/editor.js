@@ -1,33 +1,47 @@
 // Ties the picture, the timeline, the panels and the controls to the project.
-import { Calibration, HINTS } from "./calibration.js";
-import { $, askIn, complain, counted, make } from "./dom.js";
-import { Downloads, hiddenWhole } from "./downloads.js";
+import { Calibration } from "./calibration.js";
+import { $, askIn, complain, make } from "./dom.js";
+import { Doubts } from "./doubts.js";
+import { Downloads } from "./downloads.js";
+import { targetHint, trackable } from "./hints.js";
 import { bindKeys, tameControls } from "./keys.js";
 import { Motion } from "./motion.js";
 import { Playhead } from "./playhead.js";
 import { ask, Project, within } from "./project.js";
 import { Stage } from "./stage.js";
+import { listStretches } from "./stretches.js";
 import { TargetList } from "./targets.js";
-import { clock, drawTimeline, frameAt } from "./timeline.js";
+import { clock, Timeline } from "./timeline.js";
+import { targetTools } from "./tools.js";
 
 const TRAIL = 45;
-/** The tool that each button turns on. */
-const TOOLS = { add: "new", mend: "mend", measure: "line", plane: "plane", origin: "origin", zone: "zone" };
 
-let video, project, stage, playhead, targets, calibration, motion, downloads;
-let selected = null, tool = null, following = false, hidden = null, selecting = 0;
+let video, project, stage, playhead, timeline, targets, calibration, motion, downloads;
+/** By name. Those that have a button are named by its id. */
+let tools;
+/** The key of a deleted target stays selected, so that no gesture falls to another. */
+let selected = null;
+/** The tool that the user turned on. With none, the selection decides. */
+let chosen = null;
+let following = false, doubt = null, selecting = 0;
+/** Resolves when the latest new target has been made and selected, to whether it was. */
+let adding = null;
 /** Ends the wait before the page next asks for the project's state. */
 let wake = () => {};
+const doubts = new Doubts();
 
 export async function edit(opened) {
   video = opened;
   project = new Project(video.times.length, projectChanged);
-  playhead = new Playhead(video, { changed: draw, held: () => stage.dragging && !playhead.standIn });
-  stage = new Stage($("stage"), video.size, { press, click: clicked, box: boxDrawn, line: ends => calibration.dragged(tool, ends) });
+  playhead = new Playhead(video, { changed: draw, held: () => stage.gestures.busy && !playhead.standIn });
+  stage = new Stage($("stage"), video.size, () => goTo(playhead.shown));
+  timeline = new Timeline(video.times, { goTo, select });
   targets = new TargetList(video.models, { change, select });
-  calibration = new Calibration({ send, change, done: () => choose(null) });
-  motion = new Motion(draw);
-  downloads = new Downloads(project, change);
+  calibration = new Calibration(stage, playhead, { send, change, use, goTo, changed: draw });
+  motion = new Motion(draw, change, goTo);
+  downloads = new Downloads(project, playhead, { change, goTo, changed: draw });
+  const mark = details => amend("mark", details), mend = details => amend("mend", details);
+  tools = { ...targetTools(stage, video.outlines, { add, mark, mend, select, changed: draw }), ...calibration.tools };
   wire();
   await project.refresh();
   for (;;) {
@@ -52,103 +66,128 @@ function change(action, details) {
   });
 }
 
+/** Waits for a change that runs the model on a frame, which can take a moment. */
+async function whileSelecting(work) {
+  selecting++;
+  draw();
+  const taken = await work;
+  selecting--;
+  draw();
+  return taken;
+}
+
+/** The tool changes at once, so that gestures made meanwhile are queued for the new target. */
+function add(details) {
+  const tool = chosen;
+  adding = change("add", details).then(taken => {
+    adding = null;
+    // After a refusal the tool comes back, so that the next gesture means what this one did.
+    if (taken) selected = project.targets.at(-1).key;
+    else chosen = tool;
+    return taken;
+  });
+  use(details.points ? tools.mend : null);
+  return whileSelecting(adding);
+}
+
+function amend(action, details) {
+  const frame = playhead.shown, ask = () => change(action, { frame, ...details });
+  return whileSelecting(adding ? adding.then(made => made && ask()) : ask());
+}
+
 function projectChanged(before) {
   const { state } = project, { job } = state;
   if (state.video !== video.id) return location.reload();
-  if (!project.target(selected)) selected = project.targets.at(-1)?.key ?? null;
+  selected ??= project.targets.at(-1)?.key ?? null;
   if (job?.error && job.error !== before.job?.error) complain({ message: job.error });
+  follow();
+  const reasons = ({ revision, seen, job, measuring }) => String([revision, seen, job?.running, measuring?.number]);
+  if (reasons(state) !== reasons(before)) playhead.reload();
+  draw();
+}
+
+function follow() {
+  const { job } = project.state;
   if (following && job?.frame != null) playhead.show(job.frame);
   following &&= Boolean(job?.running);
-  if (state.revision !== before.revision || state.seen !== before.seen || state.measuring.number !== before.measuring.number) playhead.reload();
-  if (state.revision !== before.revision || job?.running !== before.job?.running) fetchHidden();
-  downloads.update();
-  draw();
-}
-
-async function fetchHidden() {
-  hidden = playhead.blurred ? await ask("hidden").catch(() => null) : null;
-  draw();
-}
-
-function previewBlur(on) {
-  playhead.blurred = $("blur").checked = on;
-  playhead.reload();
-  fetchHidden();
 }
 
 function goTo(frame) {
   playhead.playing = following = false;
-  if (frame !== playhead.shown && tool === "mend") tool = null;
+  if (frame !== playhead.shown && chosen === tools.mend) chosen = null;
   playhead.jump(frame);
-  drawLanes();
+  draw();
 }
 
 /** With null, the selection stays as it is. */
 function select(key) {
+  if (key !== null && key !== selected && chosen === tools.mend) chosen = null;
+  if (key !== null && key !== selected) tools.replace.reset();
   selected = key ?? selected;
   draw();
 }
 
-function choose(next) {
-  tool = next === tool ? null : next;
-  calibration.corners = [];
-  stage.cancel();
+function use(tool) {
+  stage.tool?.reset?.();
+  chosen = tool;
+  stage.gestures.cancel();
   draw();
 }
 
+function activeTool(target) {
+  if (chosen === tools.mend && !adding && !project.state.outlined.includes(selected)) chosen = null;
+  if (chosen || adding) return chosen ?? tools.edit;
+  if (!target) return project.targets.length ? tools.unselected : tools.add;
+  return target.isPlane && !target.row(playhead.shown)?.corners ? tools.replace : tools.edit;
+}
+
 function hint(target) {
-  const { job, out_of_date } = project.state, frame = playhead.shown, row = target?.row(frame);
+  const { tool } = stage;
   if (playhead.standIn) return `Finding frame ${playhead.wanted}. This is frame ${playhead.standIn.frame}.`;
   if (selecting) return "Selecting…";
-  if (HINTS[stage.tool]) return HINTS[stage.tool];
-  if (stage.tool === "new") return video.outlines ? "Click the thing to follow, or drag a box round it." : "Drag a box round the thing to follow.";
-  if (stage.tool === "mend") return "Click to add to the outline, and right-click to take from it. Then press Track forward.";
-  if (within(target.spans.stale, frame)) return job?.running ? "" : `This box is from before an edit. Press Update to track ${counted(out_of_date, "frame")} again.`;
-  if (row?.status === "lost") return `${target.name} is lost here. Draw its box, or mark it absent.`;
-  if (row?.status === "absent") return `${target.name} is marked absent. Draw its box where it comes back.`;
-  if (job?.running) return "";
-  if (row?.candidates.length) return `${target.name} may be in a dashed box instead. If it is, click that box.`;
-  return target.rows.some(row => row && row.status !== "given") ? "" : "Now press Track forward.";
+  if (tool === tools.replace && !tool.drafting) return targetHint(project.state, target, playhead.shown);
+  return tool.hint ?? (target ? targetHint(project.state, target, playhead.shown, tool === tools.mend) : "");
 }
 
 function shapeOf(target) {
-  const frame = playhead.shown, row = target.row(frame), isSelected = target.key === selected;
+  const frame = playhead.shown, isSelected = target.key === selected, { provisional, outlines } = playhead.overlay;
+  const early = provisional[target.key], row = early ?? target.row(frame);
   return {
     key: target.key,
     colour: target.colour,
     selected: isSelected,
     box: row?.box,
+    corners: row?.corners,
     label: row?.status === "tracked" ? `${target.name}  ${row.score.toFixed(2)}` : target.name,
-    stale: within(target.spans.stale, frame),
-    candidates: row?.candidates,
-    outline: playhead.overlay.outlines[target.key],
+    stale: !early && within(target.spans.stale, frame),
+    candidates: isSelected ? row?.candidates : [],
+    outline: outlines[target.key],
     clicks: isSelected ? target.marks.get(frame) : [],
     trail: Array.from({ length: TRAIL }, (_, back) => target.centre(frame - back)),
   };
 }
 
-function drawLanes() {
-  drawTimeline($("timeline"), project.targets, video.times, playhead.wanted, hidden ?? []);
-}
-
 function draw() {
   if (!project.state.revision) return;
-  const target = project.target(selected), frame = playhead.shown;
-  if (tool === "mend" && !project.state.outlined.includes(selected)) tool = null;
-  const { standIn } = playhead;
-  Object.assign(stage, standIn ? { tool: "view", image: standIn.image, shapes: [], guides: [] } : {
-    tool: tool ?? (target ? "edit" : "new"),
+  const target = project.target(selected), { standIn, shown: frame } = playhead;
+  if (playhead.image && $("stage").dataset.frame !== String(frame)) {
+    $("stage").dataset.frame = frame;
+    for (const tool of Object.values(tools)) tool.leaveFrame?.();
+  }
+  Object.assign(stage, standIn ? { tool: null, image: standIn.image, shapes: [], guides: [] } : {
+    tool: activeTool(target),
     image: playhead.image,
     shapes: project.targets.map(shapeOf),
-    guides: [...playhead.overlay.guides, { kind: "draft", points: calibration.corners }],
+    guides: playhead.overlay.guides.map(guide => ({ ...guide, up: $("y-up").checked })),
   }).draw();
-  if (playhead.image && $("stage").dataset.frame !== String(frame)) $("stage").dataset.frame = frame;
   if (standIn) $("stage").dataset.standIn = standIn.frame;
   else delete $("stage").dataset.standIn;
-  drawLanes();
+  downloads.update();
+  timeline.update(project, selected, playhead.wanted, downloads.review?.hidden_whole);
   targets.update(project.targets, selected);
-  calibration.update(project.state.calibration);
+  calibration.update(project.state);
   motion.update(project.state, target, frame);
+  listStretches($("changed"), target?.spans.changed ?? [], frames => `The latest edit changed ${frames}`, goTo);
   $("hint").textContent = hint(target);
   drawControls(target, frame);
 }
@@ -156,67 +195,59 @@ function draw() {
 function drawControls(target, frame) {
   const { job, undo, redo, out_of_date } = project.state, busy = Boolean(job?.running);
   const waiting = Boolean(playhead.standIn), place = waiting ? playhead.wanted : frame;
+  const atDoubt = doubt?.key === selected && doubt.first <= frame && frame <= doubt.last;
   if (document.activeElement !== $("frame")) $("frame").value = place;
-  $("clock").textContent = `of ${video.times.length - 1}  ·  ${clock(video.times[place])}`;
+  $("clock").textContent = `of ${video.times.length - 1}  ·  ${clock(video.times[place])}${atDoubt ? `  ·  ${doubt.label}` : ""}`;
   $("play").textContent = playhead.playing ? "Stop" : "Play";
   $("idle").hidden = busy;
   $("busy").hidden = !busy;
   $("update").hidden = !out_of_date;
-  $("undo").disabled = !undo;
-  $("redo").disabled = !redo;
-  $("unmark").disabled = waiting || !target?.marks.has(frame);
-  for (const id of ["absent", "forward", "backward", "doubt"]) $(id).disabled = waiting || !target;
-  $("export").disabled = !target;
-  $("mend").disabled = !project.state.outlined.includes(selected);
-  for (const [id, name] of Object.entries(TOOLS)) $(id).ariaPressed = tool === name;
+  const otherPrompt = target?.prompts.some(marked => marked !== frame);
+  const enabled = {
+    undo: undo || stage.tool?.drafting,
+    redo: redo && !stage.tool?.drafting,
+    export: "selected" in $("format").selectedOptions[0].dataset ? target : project.targets.length,
+    mend: project.state.outlined.includes(selected),
+  };
+  const onFrame = {
+    ...trackable(project.state, frame),
+    unmark: otherPrompt && target.marks.has(frame),
+    absent: otherPrompt && target.row(frame)?.status !== "absent",
+    doubt: project.targets.some(({ spans }) => spans.doubts.length),
+  };
+  for (const [id, can] of Object.entries(enabled)) $(id).disabled = !can;
+  for (const [id, can] of Object.entries(onFrame)) $(id).disabled = waiting || !can;
+  for (const [id, tool] of Object.entries(tools)) if ($(id)) $(id).ariaPressed = chosen === tool;
   $("progress").value = job?.share ?? 0;
   $("pause").textContent = job?.paused ? "Resume" : "Pause";
-  $("blur-note").textContent = hidden ? hiddenWhole(hidden) : "";
-}
-
-function press(key) {
-  goTo(playhead.shown);
-  select(key);
-}
-
-/** Asks for a change that runs the model on this frame, which can take a moment. */
-async function selectWith(action, details) {
-  selecting++;
-  draw();
-  const taken = await change(action, details);
-  selecting--;
-  if (taken && action === "add") selected = project.targets.at(-1).key;
-  return taken;
-}
-
-async function clicked({ point, remove, key, candidate }) {
-  if (HINTS[stage.tool]) calibration.clicked(tool, point, stage.scale);
-  else if (stage.tool === "mend") await selectWith("mend", { points: [point], on: !remove });
-  else if (remove) return;
-  else if (stage.tool === "new" && !selecting && await selectWith("add", { points: [point] })) tool = "mend";
-  else if (candidate) await selectWith("mark", { box: candidate });
-  else select(key);
-  draw();
-}
-
-async function boxDrawn(box) {
-  const adding = stage.tool === "new";
-  // After a refusal the tool stays, so that the next drag means what this one did.
-  if (await selectWith(adding ? "add" : "mark", { box }) && tool === "new") tool = null;
-  draw();
 }
 
 async function track(direction) {
   playhead.playing = false;
-  choose(null);
-  following = await change(direction) && project.state.job.running;
+  use(null);
+  following = await change(direction);
+  follow();
 }
 
 function nextDoubt() {
-  const doubt = project.nextDoubt(playhead.shown);
-  if (!doubt) return complain({ message: "No frame is in doubt." });
-  select(doubt.target.key);
+  doubt = doubts.next(project.targets);
+  select(doubt.key);
   goTo(doubt.frame);
+}
+
+/** While a shape is being drawn, what would remove other work takes back a corner. */
+function takingBack(otherwise) {
+  return () => {
+    if (!stage.tool?.drafting) return otherwise();
+    stage.tool.back();
+    draw();
+  };
+}
+
+function escape() {
+  if (stage.gestures.busy) stage.gestures.cancel();
+  else if (chosen || stage.tool?.drafting) use(null);
+  else change("cancel");
 }
 
 async function openAnother() {
@@ -236,29 +267,21 @@ function wire() {
   const buttons = {
     previous: () => step(-1), next: () => step(1), play, pause, doubt: nextDoubt, open: openAnother,
     forward: () => track("forward"), backward: () => track("backward"),
-    export: () => downloads.start(selected), "export-cancel": () => change("cancel_export"),
+    export: () => downloads.start(selected), undo: takingBack(() => change("undo")),
   };
-  for (const id of ["undo", "redo", "absent", "unmark", "cancel", "update"]) buttons[id] = () => change(id);
-  for (const [id, name] of Object.entries(TOOLS)) buttons[id] = () => choose(name);
+  for (const id of ["redo", "absent", "unmark", "cancel", "update"]) buttons[id] = () => change(id);
+  for (const [id, tool] of Object.entries(tools)) if ($(id)) buttons[id] = () => use(chosen === tool ? null : tool);
   for (const [id, action] of Object.entries(buttons)) $(id).onclick = action;
   $("mend").hidden = !video.outlines;
   $("frame").onchange = () => {
     goTo($("frame").valueAsNumber);
     $("frame").blur();
   };
-  $("frame").onkeyup = ({ key }) => key === "Enter" && $("frame").blur();
-  $("format").onchange = () => previewBlur($("format").value === "blur");
-  $("blur").onchange = () => previewBlur($("blur").checked);
-  $("timeline").onpointerdown = $("timeline").onpointermove = event => {
-    if (!(event.buttons & 1)) return;
-    $("timeline").setPointerCapture(event.pointerId);
-    goTo(frameAt($("timeline"), event, video.times.length));
-  };
   addEventListener("resize", draw);
   tameControls();
 
-  const click = id => () => $(id).click(), stride = event => event.shiftKey ? 10 : 1;
-  bindKeys([
+  const click = id => () => $(id).click(), stride = event => event.shiftKey ? 10 : 1, remove = takingBack(click("unmark"));
+  bindKeys(() => stage.gestures.busy, [
     ["← →", "step", { arrowleft: event => step(-stride(event)), arrowright: event => step(stride(event)) }],
     ["Space", "play, pause", { " ": () => project.state.job?.running ? pause() : play() }],
     ["T", "track forward", { t: click("forward") }],
@@ -267,13 +290,13 @@ function wire() {
     ["N", "new target", { n: click("add") }],
     ["M", "mend outline", { m: click("mend") }],
     ["A", "absent", { a: click("absent") }],
-    ["Del", "remove mark", { delete: click("unmark"), backspace: click("unmark") }],
-    ["Esc", "cancel", { escape: () => tool || stage.dragging ? choose(null) : change("cancel") }],
+    ["Del", "remove mark", { delete: remove, backspace: remove }],
+    ["Esc", "cancel", { escape }],
     ["Ctrl Z", "undo", { "ctrl z": event => $(event.shiftKey ? "redo" : "undo").click() }],
     ["Ctrl Y", "redo", { "ctrl y": click("redo") }],
     ["Wheel", "zoom", { "+": () => stage.zoomBy(1.5), "=": () => stage.zoomBy(1.5), "-": () => stage.zoomBy(1 / 1.5) }],
     ["0", "fit", { 0: () => stage.fit() }],
     ["⇧ drag", "pan", {}],
-    ["Enter", "close a zone", { enter: () => stage.tool === "zone" && calibration.closeZone() }],
+    ["Enter", "close a zone", { enter: () => stage.tool?.finish?.() }],
   ]);
 }

@@ -5,8 +5,9 @@ const TYPING = "input:not([type=radio], [type=checkbox], [type=color]), select, 
 const PRESSABLE = "button, a, summary, input";
 const REPEATING = /^(arrow|ctrl |[-+=])/;
 
-/** Each shortcut is the key as it is listed, what it does, and its actions by `event.key`. */
-export function bindKeys(shortcuts) {
+/** Each shortcut is the key as it is listed, what it does, and its actions by `event.key`.
+ * While `inGesture`, only Escape acts. */
+export function bindKeys(inGesture, shortcuts) {
   const actions = Object.assign({}, ...shortcuts.map(([, , actions]) => actions));
   $("keys").append(...shortcuts.flatMap(([key, what]) => [make("dt", {}, key), make("dd", {}, what)]));
   addEventListener("keydown", event => {
@@ -14,6 +15,7 @@ export function bindKeys(shortcuts) {
     if (!actions[key] || event.altKey || event.target.closest(TYPING)) return;
     if ((key === " " || key === "enter") && event.target.closest(PRESSABLE)) return;
     event.preventDefault();
+    if (inGesture() && key !== "escape") return;
     if (!event.repeat || REPEATING.test(key)) actions[key](event);
   });
 }
@@ -25,6 +27,11 @@ export function tameControls() {
     event.preventDefault();
     event.stopPropagation();
   }, true);
+  addEventListener("keydown", ({ key, target }) => {
+    if (!target.matches("[type=text], [type=number]") || target.closest("dialog")) return;
+    if (key === "Escape" && target.type === "text") target.value = target.defaultValue;
+    if (key === "Enter" || key === "Escape") target.blur();
+  });
   // A control that was used with the mouse hands the keyboard back to the shortcuts.
   let byMouse = false;
   addEventListener("pointerdown", () => { byMouse = true; }, true);

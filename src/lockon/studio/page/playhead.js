@@ -1,7 +1,7 @@
 // Which frame is on the screen: stepping, playing, and loading the picture with what lies over it.
 import { clamp } from "./canvas.js";
-import { complain, loadImage, sleep } from "./dom.js";
-import { ask } from "./project.js";
+import { complain, loadImage, loadOutlines, sleep } from "./dom.js";
+import { ask, unpack } from "./project.js";
 
 /** Up to this many frames are a step, during which the picture stays as it is. */
 const LONGEST_STEP = 10;
@@ -11,9 +11,10 @@ export class Playhead {
   shown = 0;
   wanted = 0;
   playing = false;
-  blurred = false;
+  /** The query for a frame as an export will show it, or nothing for the frame as it is. */
+  preview = "";
   image = null;
-  overlay = { outlines: {}, guides: [] };
+  overlay = { outlines: {}, provisional: {}, guides: [] };
   /** The `frame` and `image` on the screen while a jump takes long. Nothing can be drawn on it. */
   standIn = null;
   #loading = null;
@@ -30,10 +31,10 @@ export class Playhead {
     return this.#loading ??= this.#load().finally(() => { this.#loading = null; });
   }
 
-  /** As `show`, with a stand-in meanwhile. A keyframe would not be blurred, so a blur gets none. */
+  /** As `show`, with a stand-in meanwhile. A keyframe would not be blurred, so a preview gets none. */
   jump(frame) {
     this.#want(frame);
-    if (!this.blurred) this.#skimming ??= this.#skim().finally(() => { this.#skimming = null; });
+    if (!this.preview) this.#skimming ??= this.#skim().finally(() => { this.#skimming = null; });
     return this.show(frame);
   }
 
@@ -97,15 +98,16 @@ export class Playhead {
   }
 
   async #picture(frame) {
-    // A blurred frame depends on the project, so its address is never used twice.
-    const source = `api/frames/${frame}${this.blurred ? `?blur=true&at=${performance.now()}` : ""}`;
+    // A preview depends on the project, so its address is never used twice.
+    const source = `api/frames/${frame}${this.preview && `?${this.preview}&at=${performance.now()}`}`;
     if (this.image?.getAttribute("src") === source) return this.image;
     return loadImage(source);
   }
 
   async #overlay(frame) {
     const overlay = await ask(`overlay/${frame}`);
-    for (const outline of Object.values(overlay.outlines)) outline.image = await loadImage(`data:image/png;base64,${outline.png}`);
+    await loadOutlines(overlay.outlines);
+    for (const [key, packed] of Object.entries(overlay.provisional)) overlay.provisional[key] = unpack(packed)[0][1];
     return overlay;
   }
 }

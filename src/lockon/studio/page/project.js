@@ -1,4 +1,5 @@
 // The page's copy of the project, and the requests that keep it in step with the server.
+import { pairs } from "./geometry.js";
 
 const STATUSES = { g: "given", t: "tracked", l: "lost" };
 const ABSENT = { status: "absent", candidates: [] };
@@ -15,23 +16,28 @@ export async function ask(path, body) {
 
 export const within = (spans, frame) => spans.some(([first, last]) => first <= frame && frame <= last);
 
+/** A track's columns as pairs of a frame and its row. */
+export function unpack({ frames, boxes, scores, statuses, candidates = {}, reasons = {}, corners = {} }) {
+  return frames.map((frame, n) => {
+    const status = STATUSES[statuses[n]], place = status === "lost" ? {} : { box: boxes[n], corners: corners[n] && pairs(corners[n]) };
+    return [frame, { status, ...place, score: scores[n], candidates: candidates[n] ?? [], reason: reasons[n] }];
+  });
+}
+
 class Target {
-  /** The stretches of frames that are `absent`, `stale` and `doubtful`. */
+  /** The stretches of frames that are `absent`, `stale`, `changed` and in doubt, and what is untracked. */
   spans = null;
 
-  constructor({ key, name, colour, model, marks, rows }, length) {
-    Object.assign(this, { key, name, colour, model });
+  constructor({ key, name, colour, model, marks, prompts, is_plane, rows }, length) {
+    Object.assign(this, { key, name, colour, model, prompts, isPlane: is_plane });
     /** The clicks of each marked frame. */
     this.marks = new Map(Object.entries(marks).map(([frame, clicks]) => [Number(frame), clicks]));
     this.rows = new Array(length).fill(null);
     this.put(rows);
   }
 
-  put({ frames, boxes, scores, statuses, candidates = {} }) {
-    frames.forEach((frame, n) => {
-      const status = STATUSES[statuses[n]];
-      this.rows[frame] = { status, box: status === "lost" ? null : boxes[n], score: scores[n], candidates: candidates[n] ?? [] };
-    });
+  put(packed) {
+    for (const [frame, row] of unpack(packed)) this.rows[frame] = row;
   }
 
   row(frame) {
@@ -62,12 +68,12 @@ export class Project {
   }
 
   #take({ targets, news, ...state }) {
-    const before = this.state;
-    this.state = state;
+    const before = this.state, changed = JSON.stringify(before) !== JSON.stringify(state);
+    if (changed) this.state = state;
     if (targets) this.targets = targets.map(target => new Target(target, this.length));
     for (const [key, rows] of Object.entries(news ?? {})) this.target(Number(key)).put(rows);
     for (const target of this.targets) target.spans = state.spans[target.key];
-    if (JSON.stringify(before) !== JSON.stringify(state)) this.changed(before);
+    if (changed) this.changed(before);
   }
 
   target(key) {
@@ -80,12 +86,5 @@ export class Project {
 
   change(action, details) {
     return this.#inTurn(() => ask("change", { action, revision: this.state.revision, ...details }));
-  }
-
-  /** The start of the next doubtful stretch of any target, going round to the first. */
-  nextDoubt(from) {
-    const doubts = this.targets.flatMap(target => target.spans.doubtful.map(([frame]) => ({ frame, target })));
-    doubts.sort((a, b) => a.frame - b.frame);
-    return doubts.find(({ frame }) => frame > from) ?? doubts[0];
   }
 }

@@ -1,4 +1,5 @@
 // The list of targets. Its rows are kept between updates, so that typing in one is never cut off.
+import { clamp } from "./canvas.js";
 import { $, make } from "./dom.js";
 
 export class TargetList {
@@ -22,7 +23,10 @@ export class TargetList {
       for (const field of ["name", "colour", "model"]) {
         if (!row.saving && document.activeElement !== row[field]) row[field].value = target[field];
       }
-      row.item.ariaCurrent = row.chosen.checked = target.key === selected;
+      const isSelected = target.key === selected, list = $("targets");
+      if (isSelected && row.item.ariaCurrent !== "true") list.scrollTop = clamp(list.scrollTop, row.item.offsetTop + row.item.offsetHeight - list.clientHeight, row.item.offsetTop);
+      row.item.ariaCurrent = row.chosen.checked = isSelected;
+      row.model.hidden = target.isPlane;
     });
   }
 
@@ -37,13 +41,9 @@ export class TargetList {
     const chosen = make("input", { type: "radio", name: "target", ariaLabel: "Select", title: "Select this target", onchange: () => this.select(key) });
     const colour = make("input", { type: "color", ariaLabel: "Colour", onchange: () => save("describe", { colour: colour.value }, colour) });
     const name = make("input", { type: "text", maxLength: 80, ariaLabel: "Name", onchange: () => save("describe", { name: name.value }, name) });
-    name.onkeydown = ({ key }) => {
-      if (key === "Escape") name.value = name.defaultValue;
-      if (key === "Enter" || key === "Escape") name.blur();
-    };
     const model = make("select", { ariaLabel: "Model", title: "The model that follows it", onchange: () => save("model", { name: model.value }, model) }, ...this.models.map(modelOption));
     const remove = make("button", { ariaLabel: "Delete", title: "Delete this target", onclick: () => this.change("delete", { key }) }, "×");
-    const item = make("li", { onpointerdown: () => this.select(key) }, chosen, colour, name, model, remove);
+    const item = make("li", { onpointerdown: ({ target }) => target === remove || this.select(key) }, chosen, colour, name, model, remove);
     const row = { item, chosen, colour, name, model, saving: 0 };
     this.#rows.set(key, row);
     $("targets").insertBefore(item, $("targets").children[place] ?? null);
