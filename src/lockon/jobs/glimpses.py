@@ -18,7 +18,7 @@ _DECODED = 12
 _PLAIN = 6
 """Pictures, or changes between them, that span fewer grey levels may be all noise."""
 _ALIKE = 0.5
-"""The least correlation. Encoding, scaling, grading and a burnt-in time code leave far more."""
+"""The least correlation. Encoding, scaling and grading leave far more."""
 
 
 def glimpsed(footage: Footage, recording: Recording) -> Footage:
@@ -39,6 +39,8 @@ def _glimpse(recording: Recording, number: int) -> bytes:
 
 def check_copy(known: Glimpses, copy: Recording) -> None:
     """Refuse a recording that is not, frame for frame, the one that was glimpsed."""
+    from scipy.stats import rankdata  # it is slow to import, and tracking has no need of it
+
     refusal, advice = f"{copy.name} is no copy of the tracked footage", "track it itself"
     if abs(len(copy) - known.length) > 1:  # encoders often repeat or drop the last frame
         raise LockonError(
@@ -51,7 +53,8 @@ def check_copy(known: Glimpses, copy: Recording) -> None:
         if number < len(copy)
     }
     for number, pair in pairs.items():
-        if _differ(pair):
+        # On plain footage a burnt-in time code outweighs all else, except among ranks.
+        if _differ(pair) and _differ(rankdata(pair, axis=1)):
             raise LockonError(f"{refusal}: frame {number} shows something else; {advice}")
     # From a fixed camera all frames look alike, and only what moves tells the moment.
     for first, second in combinations(pairs, 2):

@@ -73,7 +73,7 @@ class VideoFile(Recording):
         except av.FFmpegError as error:
             raise LockonError(f"{path} is not a video that can be read: {error.strerror}") from None
         self._boxes = BoxChain.of_file(path) if kind == "mov" else None
-        self.size = self._presentation.size
+        self.size, self.orientation = self._presentation.size, self._presentation.orientation
         if self._presentation.levels:
             self._settle(self._presentation.levels)
 
