@@ -71,7 +71,7 @@ def test_positions_are_finer_than_the_boxes(clip, changes, limit):
     if film.look in ("block", "spinning"):
         spin = np.degrees(film.angle(1))
         found = motion.answer().values["spin"].estimate
-        assert abs(found.value - spin) < found.ci95 < 0.1 * spin
+        assert abs(found.value - spin) < min(found.ci95, 0.03 * spin)
     else:  # shading does not turn, and a ball that rolls does not turn about the line of sight
         assert "spin_deg_s" not in motion.columns
     if film.look == "block":

@@ -1,5 +1,4 @@
 import math
-import sys
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -7,7 +6,7 @@ from typer import Argument, Option
 
 from lockon.cli.common import Fps, Overwrite, progress_bar, say
 from lockon.core.errors import LockonError
-from lockon.core.files import check_outputs, claiming, write_text
+from lockon.core.files import check_outputs, claiming, print_whole, write_text
 
 
 def measure(
@@ -135,7 +134,7 @@ def measure(
         if table:
             motion.write_csv(table, uncertainties)
         else:
-            sys.stdout.write(motion.csv_text(uncertainties))
+            print_whole(motion.csv_text(uncertainties))
         if distances:
             write_text(distances, motion.distances_text())
         if report:

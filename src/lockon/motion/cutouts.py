@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import median_filter
 
+from lockon.core.files import writing
 from lockon.core.geometry import Box, Floats
 from lockon.core.picture import Picture, Pixels
 from lockon.motion.homography import project
@@ -98,12 +99,15 @@ class Cutouts:
         self.stored_bytes = 2 * len(boxes) * self._square_bytes
 
     def __enter__(self) -> "Cutouts":
-        self._file = tempfile.TemporaryFile()
-        self._file.truncate(self.stored_bytes)
+        self._place = f"a temporary file in {tempfile.gettempdir()}"
+        with writing(self._place):
+            self._file = tempfile.TemporaryFile()
+            self._file.truncate(self.stored_bytes)
         return self
 
     def __exit__(self, *error: object) -> None:
-        self._file.close()
+        with writing(self._place):
+            self._file.close()
 
     def __len__(self) -> int:
         return len(self.boxes)
@@ -154,8 +158,10 @@ class Cutouts:
             self._store(other, 1, (np.moveaxis(ground, 0, 2) + 0.5).astype(np.uint8))
 
     def _store(self, number: int, layer: int, pixels: Pixels) -> None:
-        self._file.seek((2 * number + layer) * self._square_bytes)
-        self._file.write(pixels.tobytes())
+        with writing(self._place):
+            self._file.seek((2 * number + layer) * self._square_bytes)
+            self._file.write(pixels.tobytes())
+            self._file.flush()
 
     def _channels(self, number: int, layer: int) -> Floats:
         self._file.seek((2 * number + layer) * self._square_bytes)
