@@ -25,7 +25,8 @@ def firefox(tmp_path):
         pytest.skip("needs Firefox on the PATH")
     prefs = {"browser.download.folderList": 2, "browser.download.dir": str(tmp_path)}
     # Port 0 lets Firefox choose a free one.
-    browser = Marionette(bin=path, port=0, headless=True, prefs=prefs, workspace=str(tmp_path))
+    places = {"workspace": str(tmp_path), "gecko_log": str(tmp_path / "gecko.log")}
+    browser = Marionette(bin=path, port=0, headless=True, prefs=prefs, **places)
     try:
         browser.start_session()
         browser.set_window_rect(width=1366, height=768)
