@@ -9,8 +9,6 @@ from lockon.core.mask import Bools, Mask
 
 _SPECK = 0.005
 """The share of an outline's area under which a separate part or a hole gets no polygon."""
-_STEPS = (1, 0), (0, 1), (-1, 0), (0, -1)
-"""Right, down, left and up: each is a right turn from the one before."""
 
 
 def coco_segmentation(outline: Mask) -> dict[str, Any]:
@@ -46,30 +44,11 @@ def _run_lengths(outline: Mask) -> list[int]:
 
 def _borders(pixels: Bools) -> list[Floats]:
     """Trace each closed border through the middles of its pixels' outer edges."""
-    padded = np.pad(pixels, 1)
-    beyond = padded[:-2, 1:-1], padded[1:-1, 2:], padded[2:, 1:-1], padded[1:-1, :-2]
-    starts = (0, 0), (1, 0), (1, 1), (0, 1)
-    # An edge is a corner and a direction, with the object on its right.
-    edges = dict.fromkeys(
-        (x + dx, y + dy, direction)
-        for direction, (outside, (dx, dy)) in enumerate(zip(beyond, starts, strict=True))
-        for y, x in np.argwhere(pixels & ~outside).tolist()
-    )
-    borders = []
-    while edges:
-        first = edge = edges.popitem()[0]
-        points = []
-        while True:
-            x, y, direction = edge
-            dx, dy = _STEPS[direction]
-            points.append((x + dx / 2, y + dy / 2))
-            onward = ((x + dx, y + dy, (direction + turn) % 4) for turn in (-1, 0, 1))
-            edge = next(way for way in onward if way in edges or way == first)
-            if edge == first:
-                break
-            del edges[edge]
-        borders.append(_corners(np.array(points)))
-    return borders
+    from contourpy import contour_generator
+
+    # Pixels that touch at a corner are joined only below the level of a half, their saddle.
+    contours = contour_generator(z=np.pad(pixels, 1), line_type="Separate").lines(0.49)
+    return [_corners(np.round(2 * np.asarray(closed)[:-1]) / 2 - 0.5) for closed in contours]
 
 
 def _corners(points: Floats) -> Floats:
