@@ -1,5 +1,7 @@
 import shlex
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -24,108 +26,103 @@ from lockon.media import DEFAULT_TIMEOUT
 if TYPE_CHECKING:
     from lockon.jobs.outputs import Summary
     from lockon.media.source import Source
+    from lockon.planning.plan import Plan
+    from lockon.tracking.tracker import MultiTracker
+    from lockon.tracks.given import Given
+
+Footage = Annotated[
+    str,
+    Argument(
+        help="A video, an image folder, a camera's number, a stream's address, or - for a pipe."
+    ),
+]
+Boxes = Annotated[
+    list[str] | None,
+    Option(metavar="X,Y,W,H", help="A target on the start frame. Repeat it for more."),
+]
+Points = Annotated[
+    list[str] | None,
+    Option(metavar="X,Y", help="A target on the start frame, by a point on it. Repeatable."),
+]
+Corners = Annotated[
+    list[str] | None,
+    Option(
+        metavar="X1,Y1,...,X4,Y4",
+        help="A plane on the start frame, clockwise from its top left. Repeatable.",
+    ),
+]
+Table = Annotated[
+    Path | None, Option(help="A table of x,y,w,h, and perhaps frame, id, status and model.")
+]
+Start = Annotated[str, Option(metavar="FRAME|TIME", help="Where to begin: 250, 10s or 1:05.5.")]
+End = Annotated[str | None, Option(metavar="FRAME|TIME", help="The last frame to track.")]
+Backward = Annotated[
+    bool, Option("--backward", help="Also track from each first box back to frame 0.")
+]
+Model = Annotated[str | None, Option(help=f"{MODELS} Default: swift, or steady with --masks.")]
+Output = Annotated[
+    Path | None,
+    Option(
+        "--output",
+        "-o",
+        help="A .csv, .json or .jsonl file, or - for standard output. Default: NAME.csv here.",
+    ),
+]
+Render = Annotated[Path | None, Option(help="Write a video with the boxes drawn in.")]
+Masks = Annotated[Path | None, Option(help="Write an indexed PNG for each frame into this folder.")]
+BoxesOnly = Annotated[
+    bool, Option("--boxes-only", help="Let a model that outlines skip that work, for speed.")
+]
+Heatmap = Annotated[
+    bool, Option("--heatmap", help="Draw the response and attention maps into that video.")
+]
+Show = Annotated[bool, Option("--show", help="Watch in a browser.")]
+LostThreshold = Annotated[float | None, Option(help="The score below which a target is lost.")]
+Redetect = Annotated[bool, Option(help="Search the whole frame for a lost target.")]
+ChannelAttention = Annotated[
+    bool | None,
+    Option(
+        "--channel-attention/--no-channel-attention", help="Weight channels as in Yuan et al. 2022."
+    ),
+]
+Timeout = Annotated[float, Option(help="Seconds to wait for a live source.")]
 
 
 def track(
-    source: Annotated[
-        str,
-        Argument(
-            help="A video, an image folder, a camera's number, a stream's address, or - for a pipe."
-        ),
-    ],
-    box: Annotated[
-        list[str] | None,
-        Option(metavar="X,Y,W,H", help="A target on the start frame. Repeat it for more."),
-    ] = None,
-    point: Annotated[
-        list[str] | None,
-        Option(metavar="X,Y", help="A target on the start frame, by a point on it. Repeatable."),
-    ] = None,
-    corners: Annotated[
-        list[str] | None,
-        Option(
-            metavar="X1,Y1,...,X4,Y4",
-            help="A plane on the start frame, clockwise from its top left. Repeatable.",
-        ),
-    ] = None,
-    boxes: Annotated[
-        Path | None, Option(help="A table of x,y,w,h, and perhaps frame, id, status and model.")
-    ] = None,
-    start: Annotated[
-        str, Option(metavar="FRAME|TIME", help="Where to begin: 250, 10s or 1:05.5.")
-    ] = "0",
-    end: Annotated[
-        str | None, Option(metavar="FRAME|TIME", help="The last frame to track.")
-    ] = None,
-    backward: Annotated[
-        bool, Option("--backward", help="Also track from each first box back to frame 0.")
-    ] = False,
-    model: Annotated[
-        str | None, Option(help=f"{MODELS} Default: swift, or steady with --masks.")
-    ] = None,
-    output: Annotated[
-        Path | None,
-        Option(
-            "--output",
-            "-o",
-            help="A .csv, .json or .jsonl file, or - for standard output. Default: NAME.csv here.",
-        ),
-    ] = None,
-    render: Annotated[Path | None, Option(help="Write a video with the boxes drawn in.")] = None,
-    masks: Annotated[
-        Path | None, Option(help="Write an indexed PNG for each frame into this folder.")
-    ] = None,
-    boxes_only: Annotated[
-        bool, Option("--boxes-only", help="Let a model that outlines skip that work, for speed.")
-    ] = False,
-    heatmap: Annotated[
-        bool, Option("--heatmap", help="Draw the response and attention maps into that video.")
-    ] = False,
-    show: Annotated[bool, Option("--show", help="Watch in a browser.")] = False,
-    lost_threshold: Annotated[
-        float | None, Option(help="The score below which a target is lost.")
-    ] = None,
-    redetect: Annotated[bool, Option(help="Search the whole frame for a lost target.")] = True,
-    channel_attention: Annotated[
-        bool | None,
-        Option(
-            "--channel-attention/--no-channel-attention",
-            help="Weight channels as in Yuan et al. 2022.",
-        ),
-    ] = None,
+    source: Footage,
+    box: Boxes = None,
+    point: Points = None,
+    corners: Corners = None,
+    boxes: Table = None,
+    start: Start = "0",
+    end: End = None,
+    backward: Backward = False,
+    model: Model = None,
+    output: Output = None,
+    render: Render = None,
+    masks: Masks = None,
+    boxes_only: BoxesOnly = False,
+    heatmap: Heatmap = False,
+    show: Show = False,
+    lost_threshold: LostThreshold = None,
+    redetect: Redetect = True,
+    channel_attention: ChannelAttention = None,
     fps: Fps = None,
-    timeout: Annotated[float, Option(help="Seconds to wait for a live source.")] = DEFAULT_TIMEOUT,
+    timeout: Timeout = DEFAULT_TIMEOUT,
     threads: Threads = None,
     device: Device = "cpu",
     overwrite: Overwrite = False,
 ) -> None:
     """Follow targets through a video, and write their track."""
-    from lockon.core.geometry import Box
-    from lockon.jobs.outputs import record
-    from lockon.media.live import is_live
     from lockon.media.opening import open_source, source_files
-    from lockon.media.writer import check_video_name
-    from lockon.planning.plan import Plan, check_models
+    from lockon.planning.plan import Plan
     from lockon.tracking.tracker import MultiTracker
-    from lockon.tracks.given import Given, read_given
 
-    live = is_live(source)
-    given = [Given(Box.parse(text)) for text in box or ()]
-    given += [Given(point=_point(text)) for text in point or ()]
-    given += [Given(corners=text) for text in corners or ()]
-    given += read_given(boxes) if boxes else []
-    check_models(given)
+    given = _targets(box, point, corners, boxes)
     if not given:
-        studio = "" if live else f", or draw one: lockon studio {shlex.quote(source)}"
-        raise LockonError(f"give a box with --box X,Y,W,H or a point with --point X,Y{studio}")
-    if heatmap and not render:
-        raise LockonError("--heatmap draws into a video: add --render FILE")
-    if masks and boxes_only:
-        raise LockonError("--masks needs the outlines that --boxes-only leaves out")
-    if show:
-        require("studio", "--show")
-    if render:
-        check_video_name(render)
+        raise _no_target(source)
+    outputs = _Outputs(_track_file(source, output), render, masks, heatmap, show, overwrite)
+    outputs.check(boxes_only)
     model = model or ("steady" if masks else "swift")
     tracker = MultiTracker(
         model,
@@ -136,42 +133,120 @@ def track(
         channel_attention=channel_attention,
         masks=not boxes_only,
     )
+    if masks:
+        _check_outlines(tracker, model, given)
+    with (
+        open_source(source, fps, timeout) as footage,
+        outputs.claimed([*source_files(footage), boxes]),
+    ):
+        outputs.write(Plan(footage, given, start, end, backward), tracker, _is_endless(source))
+
+
+@dataclass(frozen=True)
+class _Outputs:
+    """What a run is to write and show."""
+
+    track: Path | None
+    """None is standard output."""
+    render: Path | None
+    masks: Path | None
+    heatmap: bool
+    show: bool
+    overwrite: bool
+
+    def check(self, boxes_only: bool) -> None:
+        """Refuse options that do not go together, before anything slow is loaded."""
+        from lockon.media.writer import check_video_name
+
+        if self.heatmap and not self.render:
+            raise LockonError("--heatmap draws into a video: add --render FILE")
+        if self.masks and boxes_only:
+            raise LockonError("--masks needs the outlines that --boxes-only leaves out")
+        if self.show:
+            require("studio", "--show")
+        if self.render:
+            check_video_name(self.render)
+
+    @contextmanager
+    def claimed(self, inputs: list[Path | None]) -> Iterator[None]:
+        files = [self.track, self.render]
+        with claiming(files, inputs, self.overwrite):
+            if self.masks:
+                _check_masks_folder(self.masks, [*files, *inputs], self.overwrite)
+            yield
+
+    def write(self, plan: "Plan", tracker: "MultiTracker", endless: bool) -> None:
+        from lockon.jobs.outputs import record
+
+        with ExitStack() as stack:
+            if self.show:
+                from lockon.studio.preview import previewing
+
+                page = previewing(plan.source, lambda url: say(f"watch at {url}"))
+                plan.watch = stack.enter_context(page)
+            with progress_bar("tracking", plan.work) as update:
+                summary = record(
+                    plan,
+                    tracker,
+                    self.track,
+                    self.render,
+                    masks=self.masks,
+                    overwrite_masks=self.overwrite,
+                    heatmap=self.heatmap,
+                    endless=endless,
+                    advance=lambda: update(advance=1),
+                )
+            _report(summary, len(plan.targets), plan.source)
+
+
+def _targets(
+    boxes: list[str] | None, points: list[str] | None, corners: list[str] | None, table: Path | None
+) -> list["Given"]:
+    """Gather the targets in the order of their ids."""
+    from lockon.core.geometry import Box
+    from lockon.planning.plan import check_models
+    from lockon.tracks.given import Given, read_given
+
+    given = [Given(Box.parse(text)) for text in boxes or ()]
+    given += [Given(point=_point(text)) for text in points or ()]
+    given += [Given(corners=text) for text in corners or ()]
+    given += read_given(table) if table else []
+    check_models(given)
+    return given
+
+
+def _no_target(source: str) -> LockonError:
+    from lockon.media.live import is_live
+
+    studio = "" if is_live(source) else f", or draw one: lockon studio {shlex.quote(source)}"
+    return LockonError(f"give a box with --box X,Y,W,H or a point with --point X,Y{studio}")
+
+
+def _track_file(source: str, output: Path | None) -> Path | None:
+    from lockon.media.live import is_live
+
+    if output is None:
+        return Path("track.csv" if is_live(source) else f"{Path(source).resolve().stem}.csv")
+    return None if str(output) == "-" else output
+
+
+def _is_endless(source: str) -> bool:
+    """Tell a camera or a stream, which only Ctrl-C ends, from a file or a pipe."""
+    from lockon.media.live import is_live
+
+    return is_live(source) and source != "-" and not Path(source).is_fifo()
+
+
+def _check_outlines(tracker: "MultiTracker", model: str, given: list["Given"]) -> None:
     outlined = [
         not entry.corners and tracker.family(entry.model).outlines
         for entry in given
-        if masks and not entry.absent
+        if not entry.absent
     ]
-    if masks and not any(outlined):
+    if not any(outlined):
         raise LockonError(f"--masks needs a model that outlines, such as steady; {model} does not")
-    if masks and not all(outlined):
+    if not all(outlined):
         say("the masks leave out the targets whose model does not outline")
-    output = output or Path("track.csv" if live else f"{Path(source).resolve().stem}.csv")
-    file = None if str(output) == "-" else output
-    with ExitStack() as stack:
-        footage = stack.enter_context(open_source(source, fps, timeout))
-        inputs = [*source_files(footage), boxes]
-        stack.enter_context(claiming([file, render], inputs, overwrite))
-        if masks:
-            _check_masks_folder(masks, [file, render, *inputs], overwrite)
-        plan = Plan(footage, given, start, end, backward)
-        if show:
-            from lockon.studio.preview import previewing
-
-            page = previewing(footage, lambda url: say(f"watch at {url}"))
-            plan.watch = stack.enter_context(page)
-        with progress_bar("tracking", plan.work) as update:
-            summary = record(
-                plan,
-                tracker,
-                file,
-                render,
-                masks=masks,
-                overwrite_masks=overwrite,
-                heatmap=heatmap,
-                endless=live and source != "-" and not Path(source).is_fifo(),
-                advance=lambda: update(advance=1),
-            )
-        _report(summary, len(plan.targets), footage)
 
 
 def _point(text: str) -> list[str]:
