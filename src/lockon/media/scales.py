@@ -105,6 +105,6 @@ def pixel_metres(file: "TiffFile") -> float | None:
             dots, per = file.pages.first.tags.valueof(f"{axis}Resolution", (0, 0))
             imagej = file.imagej_metadata or {}
             length = per / dots if dots else 0
-            unit = imagej.get(f"{axis.lower()}unit", imagej.get("unit"))
+            unit = imagej.get(f"{axis.lower()}unit", imagej.get("unit", ""))
         sides.append(length * (_size_of(unit, _METRES) or 0))
     return sides[0] if 0 < sides[0] < math.inf and math.isclose(*sides, rel_tol=1e-3) else None
