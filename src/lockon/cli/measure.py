@@ -1,4 +1,3 @@
-import math
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -7,6 +6,8 @@ from typer import Argument, Option
 from lockon.cli.common import Fps, Overwrite, progress_bar, say
 from lockon.core.errors import LockonError
 from lockon.core.files import check_outputs, claiming, print_whole, write_text
+
+_MOST_ANSWERED = 3
 
 
 def measure(
@@ -76,7 +77,7 @@ def measure(
     ] = None,
     report: Annotated[Path | None, Option(help="An HTML page of plots, sums and fits.")] = None,
     fit_from: Annotated[
-        float | None, Option(metavar="SECONDS", help="Where the report's fits start.")
+        float | None, Option(metavar="SECONDS", help="Where fits start. Default: proposed.")
     ] = None,
     fit_to: Annotated[float | None, Option(metavar="SECONDS", help="Where they end.")] = None,
     copy: Annotated[
@@ -91,7 +92,7 @@ def measure(
     Points are in the pixels of the track's first frame.
     """
     from lockon.measuring import api
-    from lockon.measuring.report import report_html
+    from lockon.measuring.findings import Findings
 
     table = None if str(output) == "-" else output
     for path, suffixes in (
@@ -102,8 +103,7 @@ def measure(
     ):
         if path and path.suffix and path.suffix.lower() not in suffixes:
             raise LockonError(f"cannot write {path}: its name should end in {suffixes[0]}")
-    span = -math.inf if fit_from is None else fit_from, math.inf if fit_to is None else fit_to
-    if not span[0] < span[1]:
+    if fit_from is not None and fit_to is not None and not fit_from < fit_to:
         raise LockonError("--fit-from must be before --fit-to")
     outputs = [table, distances, repetitions, report]
     with claiming(outputs, [track, video, plane, zones, lines], overwrite):
@@ -138,7 +138,17 @@ def measure(
         if distances:
             write_text(distances, motion.distances_text())
         if report:
-            write_text(report, report_html(motion, title=track.name, span=span))
+            from lockon.measuring.report import report_html
+
+            write_text(report, report_html(motion, span=(fit_from, fit_to)))
+    findings = Findings(motion)
+    for id in list(motion.targets)[:_MOST_ANSWERED]:
+        answer = motion.answer(id, fit_from, fit_to)
+        if values := findings.values(answer):
+            name, text = values[0]
+            say(f"Target {id}: {name} {text}. {findings.basis(answer)}".strip())
+    if pooled := findings.pooled_diffusion():
+        say(f"Diffusion coefficient: {pooled}.")
     for note in motion.notes:
         say(note)
     if written := [str(path) for path in outputs if path]:

@@ -1,43 +1,20 @@
-"""The angles between targets, and a rigid target's own rotation, in degrees from x towards y."""
+"""The angles between targets, in degrees from x towards y."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.ndimage import median_filter
 
 from lockon.core.geometry import Floats
-
-if TYPE_CHECKING:
-    from lockon.measuring.trajectory import Trajectory
-
-_LARGEST_SLIP = 0.5
-"""Radians. A step that differs by more from those round it is a slip to a like side of a shape."""
+from lockon.measuring.trajectory import Trajectory
 
 
-def unwrapped(radians: Floats) -> Floats:
+def _unwrapped(radians: Floats) -> Floats:
     known, result = np.isfinite(radians), radians.copy()
     result[known] = np.unwrap(radians[known])
     return result
 
 
-def rotation(times: Floats, turns: Floats, stretch: Floats) -> Floats:
-    """Give how far a target has turned in the scene since its first row, from its ``turns`` in each
-    frame and the matrices that take small steps there to the scene."""
-    known = np.flatnonzero(np.isfinite(turns + stretch[:, 0, 0]))
-    result = np.full(len(turns), np.nan)
-    if len(known) < 3:
-        return result
-    turns, stretch, durations = turns[known], stretch[known], np.diff(times[known])
-    along = np.einsum("nij,nj->ni", stretch, np.c_[np.cos(turns), np.sin(turns)])
-    signed = np.sign(np.linalg.det(stretch[0])) * turns
-    steps = np.diff(signed + np.unwrap(np.arctan2(along[:, 1], along[:, 0]) - signed))
-    usual = median_filter(steps / durations, 5, mode="mirror") * durations
-    result[known] = np.r_[0, np.where(abs(steps - usual) > _LARGEST_SLIP, usual, steps).cumsum()]
-    return np.degrees(result)
-
-
-def _on_rows_of(vertex: "Trajectory", other: "Trajectory") -> Floats:
+def _on_rows_of(vertex: Trajectory, other: Trajectory) -> Floats:
     """Give 6 x rows x 2: another's measured position and its noise, and its smoothed position and
     velocity with their intervals, in the frames of ``vertex``."""
     names = "{}", "{}_ci95", "v{}", "v{}_ci95"
@@ -48,7 +25,7 @@ def _on_rows_of(vertex: "Trajectory", other: "Trajectory") -> Floats:
     return np.where(is_shared[:, None], columns[:, rows], np.nan)
 
 
-def with_angle(vertex: "Trajectory", others: list["Trajectory"]) -> "Trajectory":
+def with_angle(vertex: Trajectory, others: list[Trajectory]) -> Trajectory:
     """Add the angle at ``vertex`` between two others, from 0 to 180, or the direction of the line
     to it from one other, which counts whole turns."""
     own = _on_rows_of(vertex, vertex)
@@ -67,7 +44,7 @@ def with_angle(vertex: "Trajectory", others: list["Trajectory"]) -> "Trajectory"
         values[2] *= np.sign(np.sin(values[1]))
         values[:2] = np.arccos(np.cos(values[:2]))
     else:
-        values[1] = unwrapped(values[1])
+        values[1] = _unwrapped(values[1])
         values[0] += 2 * np.pi * np.round((values[1] - values[0]) / (2 * np.pi))
     (measured, angle, rate), (noise, angle_ci95, rate_ci95) = np.degrees([values, variances**0.5])
     added = {"angle": angle, "angle_rate": rate}

@@ -2,18 +2,16 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple, get_args
+from typing import NamedTuple, get_args
 
 import numpy as np
 
 from lockon.core.errors import LockonError
+from lockon.measuring.diffusion import diffusion
 from lockon.measuring.fits import Estimate, Fit
 from lockon.measuring.trajectory import Trajectory
 from lockon.tracks.calibration import Curve
 from lockon.tracks.track import stretches
-
-if TYPE_CHECKING:
-    from lockon.measuring.measurement import Measurement
 
 _FEWEST = 6
 _TRIED = 4
@@ -84,9 +82,9 @@ def _pieces(target: Trajectory, parts: list[tuple[int, int]]) -> list[Span]:
     return [(times[first], times[last]) for first, last in pieces[:_TRIED]]
 
 
-def _fits(motion: "Measurement", id: str, curve: Curve, span: Span) -> dict[str, Fit]:
-    quantities = [main_quantity(motion.targets[id], span)] if curve == "sine" else ["x", "y"]
-    return {quantity: motion.fit(curve, quantity, id, *span) for quantity in quantities}
+def _fits(target: Trajectory, curve: Curve, span: Span) -> dict[str, Fit]:
+    quantities = [main_quantity(target, span)] if curve == "sine" else ["x", "y"]
+    return {quantity: target.fit(curve, quantity, *span) for quantity in quantities}
 
 
 def _scatter(fits: dict[str, Fit]) -> float:
@@ -105,27 +103,26 @@ def _is_plain(target: Trajectory, fits: dict[str, Fit]) -> bool:
     return bool(_scatter(fits) < max(_PLAIN * extent, 2 * noise))
 
 
-def _polynomial(motion: "Measurement", id: str, span: Span) -> dict[str, Fit]:
+def _polynomial(target: Trajectory, span: Span) -> dict[str, Fit]:
     """Fit a line, unless a parabola is clearly better."""
-    line, parabola = (_fits(motion, id, curve, span) for curve in ("line", "parabola"))
+    line, parabola = (_fits(target, curve, span) for curve in ("line", "parabola"))
     bends = any(
         abs(fit["acceleration"].value) > 2 * fit["acceleration"].ci95 for fit in parabola.values()
     )
     return parabola if bends and _scatter(line) > 1.3 * _scatter(parabola) else line
 
 
-def _plain_fits(motion: "Measurement", id: str, span: Span | None) -> dict[str, Fit]:
+def _plain_fits(target: Trajectory, span: Span | None) -> dict[str, Fit]:
     """Find a swing, or else a flight or a glide, in the given stretch or in any."""
-    target = motion.targets[id]
     runs = [(first, last + 1) for first, last in stretches(target.joined)]
     for whole in [span] if span else _pieces(target, runs)[:1]:
         with suppress(LockonError):  # too few positions
-            if _is_plain(target, fits := _fits(motion, id, "sine", whole)):
+            if _is_plain(target, fits := _fits(target, "sine", whole)):
                 return fits
     flights = _pieces(target, target.smoothed.flights) or _pieces(target, runs)
     for flight in [span] if span else flights:
         with suppress(LockonError):
-            fits = _polynomial(motion, id, flight)
+            fits = _polynomial(target, flight)
             distances = target.values["distance"]
             part = (
                 np.ptp(distances[np.searchsorted(target.rows.times, flight)])
@@ -164,9 +161,9 @@ def _values(fits: dict[str, Fit]) -> dict[str, Value]:
     }
 
 
-def _turning(motion: "Measurement", id: str, span: Span) -> dict[str, Value]:
+def _turning(target: Trajectory, span: Span) -> dict[str, Value]:
     """Give the extremes of an angle, and a spin if it is steady."""
-    target, values = motion.targets[id], {}
+    values = {}
     rows = (target.rows.times >= span[0]) & (target.rows.times <= span[1])
     if "angle" in target.values and (known := rows & np.isfinite(target.values["angle"])).any():
         angles, margins = target.values["angle"][known], target.values["angle_ci95"][known]
@@ -174,29 +171,29 @@ def _turning(motion: "Measurement", id: str, span: Span) -> dict[str, Value]:
             values[name] = Value(Estimate(float(angles[row]), float(margins[row])), "°")
     if "rotation" in target.values:
         with suppress(LockonError):
-            fit = motion.fit("line", "rotation", id, *span)
+            fit = target.fit("line", "rotation", *span)
             if fit.scatter < 0.03 * abs(fit["velocity"].value) * (fit.end - fit.start):
                 values["spin"] = Value(fit["velocity"], "°/s")
     return values
 
 
-def answer(motion: "Measurement", id: str, span: Span | None, curve: Curve | None) -> Answer:
+def answer(target: Trajectory, span: Span | None, curve: Curve | None) -> Answer:
     """Keep to the ``span`` and the ``curve`` where they are given, and otherwise propose them."""
-    target, is_proposed, whole = motion.targets[id], span is None, (-np.inf, np.inf)
+    is_proposed, whole = span is None, (-np.inf, np.inf)
     if curve not in (None, *get_args(Curve)):
         raise LockonError(f"a fit is a line, a parabola or a sine, not {curve!r}")
-    turning = _turning(motion, id, span or whole)
+    turning = _turning(target, span or whole)
     try:
         if target.smoothed.is_random and not (span or curve):
-            coefficient = Value(motion.diffusion(id).coefficient, "{}²/s")
+            coefficient = Value(diffusion([target]).coefficient, "{}²/s")
             return Answer({"diffusion coefficient": coefficient} | turning)
-        fits = _plain_fits(motion, id, span)
+        fits = _plain_fits(target, span)
         if fits and not span:
             span = next((fit.start, fit.end) for fit in fits.values())
         if curve:
-            fits = _fits(motion, id, curve, span or whole)
+            fits = _fits(target, curve, span or whole)
         elif not fits:
-            fits = _polynomial(motion, id, span or whole)
+            fits = _polynomial(target, span or whole)
             if is_proposed:
                 remark = "No line, parabola or sine fits plainly: choose a stretch."
                 return Answer(turning, remark=remark)

@@ -76,6 +76,8 @@ def diffusion(targets: Sequence[Trajectory]) -> Diffusion:
     Noise, the shutter and a codec tie each step to the next few, which bends the start of the
     curve. D is its slope after that: the sum of the steps' covariances, for as long as they show.
     """
+    for target in targets:
+        target.check_timed()
     walks, period = _steps(targets)
     steps = _without_drift(walks)
     terms = (steps**2).sum(1)

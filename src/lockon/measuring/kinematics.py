@@ -2,8 +2,12 @@
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.ndimage import median_filter
 
 from lockon.core.geometry import Floats
+
+_LARGEST_SLIP = 0.5
+"""Radians. A step that differs by more from those round it is a slip to a like side of a shape."""
 
 
 def distance_travelled(
@@ -53,3 +57,19 @@ def facing(axes: Floats, velocities: Floats) -> Floats:
         advance = np.nansum(np.c_[np.cos(angles), np.sin(angles)] * velocities[run])
         headings[run] = angles + (np.pi if advance < 0 else 0)
     return np.arctan2(np.sin(headings), np.cos(headings))
+
+
+def rotation(times: Floats, turns: Floats, stretch: Floats) -> Floats:
+    """Give how far a target has turned in degrees since its first row, from its ``turns`` in each
+    frame and the matrices that take small steps there to the scene."""
+    known = np.flatnonzero(np.isfinite(turns + stretch[:, 0, 0]))
+    result = np.full(len(turns), np.nan)
+    if len(known) < 3:
+        return result
+    turns, stretch, durations = turns[known], stretch[known], np.diff(times[known])
+    along = np.einsum("nij,nj->ni", stretch, np.c_[np.cos(turns), np.sin(turns)])
+    signed = np.sign(np.linalg.det(stretch[0])) * turns
+    steps = np.diff(signed + np.unwrap(np.arctan2(along[:, 1], along[:, 0]) - signed))
+    usual = median_filter(steps / durations, 5, mode="mirror") * durations
+    result[known] = np.r_[0, np.where(abs(steps - usual) > _LARGEST_SLIP, usual, steps).cumsum()]
+    return np.degrees(result)

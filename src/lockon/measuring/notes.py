@@ -1,19 +1,16 @@
 """Sentences on what a measurement assumed, and on what it withholds and why."""
 
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from lockon.measuring import reasons
+from lockon.measuring.motion import Motion
 from lockon.measuring.positions import BASE
 from lockon.measuring.shapes import crosses_itself
 from lockon.measuring.trajectory import Trajectory
 from lockon.tracks.units import METRES, length_text
-
-if TYPE_CHECKING:
-    from lockon.measuring.measurement import Measurement
 
 _MOST_NAMED = 5
 
@@ -29,12 +26,12 @@ def _spans(frames: NDArray[np.int64]) -> str:
     return ("frame " if len(frames) == 1 else "frames ") + _listed(named)
 
 
-def _whose(motion: "Measurement", ids: list[str]) -> str:
+def _whose(motion: Motion, ids: list[str]) -> str:
     """Name the targets, unless they are all."""
     return "" if len(ids) == len(motion.targets) else f" for {_listed(ids)}"
 
 
-def _where(motion: "Measurement", frames: dict[str, NDArray[np.int64]]) -> str:
+def _where(motion: Motion, frames: dict[str, NDArray[np.int64]]) -> str:
     """Name some targets' frames, or give nothing if there are none."""
     ids = [id for id, numbers in frames.items() if len(numbers)]
     if not ids:
@@ -43,7 +40,7 @@ def _where(motion: "Measurement", frames: dict[str, NDArray[np.int64]]) -> str:
 
 
 def _withheld(
-    motion: "Measurement", what: str, causes: Callable[[Trajectory], NDArray[np.object_]]
+    motion: Motion, what: str, causes: Callable[[Trajectory], NDArray[np.object_]]
 ) -> Iterator[str]:
     targets = motion.targets
     for cause in dict.fromkeys(np.concatenate([causes(target) for target in targets.values()])):
@@ -52,7 +49,7 @@ def _withheld(
             yield f"{what}{_where(motion, frames)}: {cause}."
 
 
-def _on_methods(motion: "Measurement") -> Iterator[str]:
+def _on_methods(motion: Motion) -> Iterator[str]:
     targets = motion.targets
     lens, calibration = motion.axes.lens, motion.calibration
     if lens.bend:
@@ -93,7 +90,7 @@ def _on_methods(motion: "Measurement") -> Iterator[str]:
         yield f"Rows resume after a gap{where}. No distance or time is counted across it."
 
 
-def notes_on(motion: "Measurement") -> list[str]:
+def notes_on(motion: Motion) -> list[str]:
     notes = [motion.camera_note, motion.clock.note, *_on_methods(motion)]
     placed = next(iter(motion.targets.values())).zones
     for zone in motion.calibration.zones:

@@ -8,15 +8,15 @@ from numpy.typing import NDArray
 from lockon.core.errors import LockonError
 from lockon.core.geometry import Floats
 from lockon.measuring import kinematics, reasons
-from lockon.measuring.angles import rotation
 from lockon.measuring.axes import Axes, stands_on
+from lockon.measuring.fits import Fit, fit
 from lockon.measuring.optics import size_of
 from lockon.measuring.positions import BOX, Positions, of_bases
 from lockon.measuring.shapes import crosses_itself
 from lockon.measuring.smoothing import Smoothed, smooth
 from lockon.measuring.timing import Clock
 from lockon.motion.homography import jacobian, project
-from lockon.tracks.calibration import Calibration
+from lockon.tracks.calibration import Calibration, Curve
 from lockon.tracks.track import Track
 
 Z95 = 1.96
@@ -64,6 +64,16 @@ class Trajectory:
     @property
     def durations(self) -> Floats:
         return kinematics.durations(self.rows.times, self.joined)
+
+    def check_timed(self, rows: NDArray[np.bool_] | slice = slice(None)) -> None:
+        if doubt := next(filter(None, self.doubts[rows]), None):
+            raise LockonError(f"nothing is given per second: {doubt}")
+
+    def fit(self, curve: Curve, quantity: str, start: float, end: float) -> Fit:
+        times, (measured, noise) = self.rows.times, self.samples[quantity]
+        used = (times >= start) & (times <= end) & ~self.smoothed.glitches
+        self.check_timed(used)
+        return fit(curve, times[used], measured[used], noise[used])
 
 
 def turned_away(to_reference: Floats, points: Floats) -> NDArray[np.bool_]:
@@ -216,7 +226,7 @@ def trajectory(
     if positions and positions.turns is not None:
         turns = np.full(len(rows), np.nan)
         turns[rows.found] = positions.turns
-        turned = rotation(rows.times, np.where(known, turns, np.nan), stretch)
+        turned = kinematics.rotation(rows.times, np.where(known, turns, np.nan), stretch)
         if np.isfinite(turned).any():
             samples["rotation"] = turned, np.full(len(rows), np.degrees(positions.turn_noise))
             values |= _turned(rows.times, *samples["rotation"], calibration.smoothing)
