@@ -38,6 +38,9 @@ def convert(
         str | None, Option(metavar="W:H", help="Make crop the largest window of this shape.")
     ] = None,
     size: Annotated[str | None, Option(metavar="WxH", help="The size of crop's video.")] = None,
+    image: Annotated[
+        Path | None, Option(help="The picture or video that insert, blender and mlt pin.")
+    ] = None,
     fps: Fps = None,
     overwrite: Overwrite = False,
 ) -> None:
@@ -57,6 +60,7 @@ def convert(
             style=style,
             aspect=aspect,
             size=size,
+            image=image,
             fps=fps,
             overwrite=overwrite,
             progress=lambda share: update(completed=100 * share),

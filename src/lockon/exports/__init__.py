@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from pkgutil import resolve_name
 
 from lockon.core.errors import LockonError
 from lockon.core.files import is_stream, new_folder, replacing
@@ -35,6 +36,13 @@ SUFFIXES: dict[Format, str] = {
     "render": ".mp4",
     "crop": ".mp4",
     "blur": ".mp4",
+    "insert": ".mp4",
+    "stabilised": ".mp4",
+    "after-effects": ".txt",
+    "nuke": ".nk",
+    "fusion": ".setting",
+    "blender": ".py",
+    "mlt": ".mlt",
 }
 """The usual ending of each format's name. Those without one are folders."""
 _FOLDERS = {
@@ -44,7 +52,21 @@ _FOLDERS = {
     "plain": folders.plain,
     "masks": folders.masks,
 }
-_VIDEOS = "render", "crop", "blur"
+_VIDEOS = {
+    "render": "videos:render",
+    "crop": "videos:crop",
+    "blur": "videos:blur",
+    "insert": "editing.videos:insert",
+    "stabilised": "editing.videos:stabilised",
+}
+_KEYFRAMES = {
+    "after-effects": "editing.keyframes:after_effects",
+    "nuke": "editing.keyframes:nuke",
+    "fusion": "editing.keyframes:fusion",
+    "blender": "editing.projects:blender",
+    "mlt": "editing.projects:mlt",
+}
+"""These writers and those of videos are loaded when they are used, as tables need no PyAV."""
 _FILE_SUFFIXES = {*SUFFIXES.values(), ".zip", ".tar", ".gz", ".xlsx", ".mov", ".mkv", ".png"} - {""}
 """Endings that promise a file. Others, as in take.2, may be part of a folder's name."""
 
@@ -57,6 +79,8 @@ def is_folder(format: Format, path: Path) -> bool:
 
 def export_text(material: Material, format: Format) -> str:
     """Give an export that is one text file. That of coco is its annotations."""
+    if format in _KEYFRAMES:
+        return resolve_name(f"{__name__}.{_KEYFRAMES[format]}")(material)
     match format:
         case "csv" | "json" | "jsonl":
             return track_text(material.glimpsed(), format, material.extras)
@@ -74,9 +98,7 @@ def export(material: Material, format: Format, path: Path) -> Exported:
     """Write a file or a new folder, which appears whole or not at all."""
     suffix = path.suffix.lower()
     if format in _VIDEOS:
-        from lockon.exports import videos  # it loads PyAV, which tables do not need
-
-        getattr(videos, format)(material, path)
+        resolve_name(f"{__name__}.{_VIDEOS[format]}")(material, path)
     elif is_folder(format, path):
         if suffix in _FILE_SUFFIXES and not path.is_dir():
             raise LockonError(f"{format} is a folder, not a {suffix} file: {path}")

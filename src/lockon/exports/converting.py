@@ -30,6 +30,7 @@ def convert(
     style: Style | None = None,
     aspect: str | float | None = None,
     size: str | Size | None = None,
+    image: str | Path | None = None,
     fps: float | None = None,
     overwrite: bool = False,
     progress: Callable[[float], None] = lambda share: None,
@@ -43,10 +44,14 @@ def convert(
         raise LockonError(f"the format is one of {', '.join(get_args(Format))}, not {to!r}")
     if copy and not video:
         raise LockonError("--copy says what --video is: name the copy with --video")
-    look, output = Look.of(to, style, aspect, size), Path(output)
-    footage, notes = Path(video) if video else None, []
+    look, output = Look.of(to, style, aspect, size, image), Path(output)
+    footage = Path(video) if video else None
+    notes: list[str] = []
     inputs = [] if isinstance(track, Track) else [Path(track)]
     name = str(inputs[0]) if inputs else "the track"
+    chosen = ids
+    if to == "insert":  # the targets that are not chosen may pass in front
+        ids = None
     with ExitStack() as stack:
         if inputs and is_project(inputs[0]):
             own_footage = None if copy else footage
@@ -79,13 +84,15 @@ def convert(
             material = replace(material, track=at_rate(material.track, fps))
         rows = material.track.without_outlines() if boxes_only else material.track
         rows = rows.with_exits_accepted() if accept_exits else rows
+        if to == "insert" and chosen:
+            look = replace(look, pinned=tuple(_chosen(rows, chosen, name).targets))
         material = replace(material, track=rows, look=look)
         if str(output) == "-":
             print_whole(export_text(material, to))
             exported = notes_on(material, to)
         else:
             if not is_folder(to, output):
-                stack.enter_context(claiming([output], inputs, overwrite))
+                stack.enter_context(claiming([output], [*inputs, look.image], overwrite))
             exported = export(material, to, output)
     return replace(exported, notes=[*exported.notes, *notes])
 

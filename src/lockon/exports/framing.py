@@ -61,7 +61,7 @@ def _pan(start: Floats, length: Floats, side: float, limit: int, fps: float) -> 
     room = np.maximum(side - length, side / 5) / 2
     play = _PLAY * room
     # Dragged forwards in time the window lags, and dragged backwards it leads.
-    path = (_dragged(centred, play) + _dragged(centred[::-1], play[::-1])[::-1]) / 2
+    path: Floats = (_dragged(centred, play) + _dragged(centred[::-1], play[::-1])[::-1]) / 2
     path = path.round()  # at rest, it then takes whole pixels as they are
     lowest, highest = np.clip([centred - room, centred + room], 0, limit - side)
     path = _smoothed(np.clip(path, lowest, highest), _EASING_SECONDS[0] * fps)

@@ -3,6 +3,7 @@
 import math
 import re
 from dataclasses import dataclass
+from pathlib import Path
 from typing import get_args
 
 from lockon.core.errors import LockonError
@@ -21,6 +22,10 @@ class Look:
     """A crop's width over its height."""
     size: Size | None = None
     """The size of a crop's video."""
+    image: Path | None = None
+    """The picture or video that is pinned."""
+    pinned: tuple[str, ...] = ()
+    """The targets that ``insert`` pins it to, if they were chosen. The others pass in front."""
 
     @classmethod
     def of(
@@ -29,19 +34,22 @@ class Look:
         style: Style | None = None,
         aspect: str | float | None = None,
         size: str | Size | None = None,
+        image: str | Path | None = None,
     ) -> "Look":
         """Check what a user gave, and refuse what ``format`` would take no notice of."""
         options = ("style", style, "blur"), ("aspect", aspect, "crop"), ("size", size, "crop")
         for name, value, owner in options:
             if value is not None and format != owner:
                 raise LockonError(f"--{name} is for {owner}, not for {format}")
+        if image is not None and format not in ("insert", "blender", "mlt"):
+            raise LockonError(f"--image is for insert, blender and mlt, not for {format}")
         if style not in (None, *get_args(Style)):
             raise LockonError(f"the style is one of {', '.join(get_args(Style))}, not {style!r}")
         ratio = None if aspect is None else _aspect(str(aspect))
         sides = None if size is None else _size(str(size))
         if ratio and sides and abs(sides[0] / sides[1] / ratio - 1) > _SHAPE_TOLERANCE:
             raise LockonError(f"the size {sides[0]}x{sides[1]} is not of the aspect {aspect}")
-        return cls(style or "blur", ratio, sides)
+        return cls(style or "blur", ratio, sides, None if image is None else Path(image))
 
 
 def _aspect(text: str) -> float:

@@ -1,14 +1,16 @@
 """What the user should know about a finished export."""
 
 from dataclasses import dataclass, field
+from typing import get_args
 
 import numpy as np
 
 from lockon.core.words import counted, listed
 from lockon.exports.annotations import labelled_frames
+from lockon.exports.editing.pins import pinned_ids, pinned_rows
 from lockon.exports.hiding import Review, review
 from lockon.exports.material import Material
-from lockon.tracks.formats import Format
+from lockon.tracks.formats import Format, Pinned
 from lockon.tracks.track import Track, stretches
 
 
@@ -27,7 +29,22 @@ def notes_on(material: Material, format: Format) -> Exported:
         return Exported(notes=_on_unlabelled(material.track))
     if format == "masks":
         return Exported(notes=_on_missing_outlines(material.track))
+    if format in get_args(Pinned):
+        return Exported(notes=_on_unpinned(material, format))
     return Exported()
+
+
+def _on_unpinned(material: Material, format: Format) -> list[str]:
+    outcome = "nothing is shown" if format in ("insert", "blender", "mlt") else "it is interpolated"
+    notes = []
+    for id in pinned_ids(material):
+        missing = np.zeros(material.track.frames[-1] + 1, bool)
+        missing[material.track.target(id).frames] = True
+        missing[pinned_rows(material.track, id).frames] = False
+        if missing.any():
+            frames = f"{counted(int(missing.sum()), 'frame')} ({listed(stretches(missing))})"
+            notes.append(f"target {id} has no place in {frames}, so {outcome} there")
+    return notes
 
 
 def _on_unlabelled(track: Track) -> list[str]:

@@ -5,7 +5,7 @@ first with the picture from one frame, then with the mean of the aligned picture
 pixel counts by how steady it was. That leaves out the background and whatever spins or glints.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -179,4 +179,4 @@ def align(cutouts: Cutouts, anchor: int) -> Poses:
         result.centres[number] = poses[number, :2] + _turn(poses[number]) @ to_given
     result.errors[kept] = max(_LEAST_ERROR, _ERROR_PER_UNLIKENESS * unlike) * cutouts.steps[kept]
     result.angles[kept] = poses[kept, 2] - poses[anchor, 2]
-    return result
+    return replace(result, scales=np.where(kept, np.exp(poses[:, 3] - poses[anchor, 3]), np.nan))

@@ -32,6 +32,8 @@ class Poses:
     """Radians from x towards y."""
     errors: Floats
     """The standard deviation that is expected of each centre."""
+    scales: Floats | None = None
+    """The size as a multiple of that in the anchor, from a method that measures it."""
 
     @classmethod
     def unknown(cls, count: int) -> "Poses":

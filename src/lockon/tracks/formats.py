@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+Pinned = Literal["insert", "stabilised", "after-effects", "nuke", "fusion", "blender", "mlt"]
+"""The exports for video editors."""
 Format = Literal[
     "csv",
     "json",
@@ -15,6 +17,7 @@ Format = Literal[
     "render",
     "crop",
     "blur",
+    Pinned,
 ]
 Style = Literal["blur", "pixels", "fill"]
 """How a blur hides."""

@@ -37,7 +37,7 @@ class _Features:
     def of(cls, image: Floats, count: int, to_plane: Floats) -> "_Features":
         """Describe the strongest corners. ``to_plane`` is affine, and places them."""
         down, across = np.gradient(image)
-        xx, yy, xy = (blurred(term, 1.3) for term in (across**2, down**2, across * down))
+        xx, yy, xy = (blurred(term, 1.3) for term in np.array([across**2, down**2, across * down]))
         strength = (xx * yy - xy**2) / (xx + yy + 1e-3)
         peaks = (strength == windowed(np.maximum, strength, 5)) & (strength > 0.5)
         y, x = np.nonzero(peaks[_BORDER:-_BORDER, _BORDER:-_BORDER])

@@ -147,7 +147,7 @@ def _exactly(profiles: Floats, surface: Floats) -> tuple[Floats, Floats]:
         return np.full((2, _STATIONS), np.nan)  # type: ignore[return-value]
     unlike = np.median(np.nan_to_num(np.linalg.norm(np.diff(profiles[near], axis=1), axis=2)), 0)
     inner = unlike[:_HALF][::-1] - unlike.min()
-    reach = int(min(np.append(inner < 0.12 * inner.max(), True).argmax() + 1, _HALF - 3))
+    reach = min(int(np.append(inner < 0.12 * inner.max(), True).argmax()) + 1, _HALF - 3)
     found &= np.abs(places) < max(2, reach / 2)
     window = profiles[:, _HALF - reach - 1 : _HALF + reach + 2]
     inside, outside = window[:, :2].mean(1), window[:, -2:].mean(1)
@@ -166,7 +166,7 @@ class Rim:
 
     def __init__(self, surface: Floats) -> None:
         self._surface = surface
-        self._to_rim = np.eye(3)
+        self._to_rim: Floats = np.eye(3)
         self._going_on = [True] * 4
         """The sides that run on past their corners in the first view, and so may do."""
 
@@ -189,7 +189,8 @@ class Rim:
 
     def approach(self, picture: Picture, pose: Floats, widely: bool) -> Floats | None:
         """Bring a pose's sides to within a pixel or so of the edges."""
-        rim, finest = pose @ self._to_rim, _finest(pose)
+        rim: Floats = pose @ self._to_rim
+        finest = _finest(pose)
         step = max(widely * _WIDEST * size_at(pose) / _HALF, finest)
         while is_facing(rim):
             lines = []

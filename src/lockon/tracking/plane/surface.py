@@ -137,4 +137,4 @@ def _settled(levels: list[Level], view: View, pose: Floats) -> Alignment | None:
 
 
 def _is_sharp(offsets: Offsets, share: float) -> bool:
-    return share > _LEAST_SHARE and np.median(offsets.errors / offsets.reaches) < _SHARP
+    return share > _LEAST_SHARE and float(np.median(offsets.errors / offsets.reaches)) < _SHARP

@@ -30,9 +30,7 @@ class Level:
         width, height = map(round, sides)
         self.size = float(np.sqrt(width * height))
         self._canvas: Size = width + 2 * MARGIN, height + 2 * MARGIN
-        self._plane = Box.from_centre(
-            *np.divide(self._canvas, 2), width - 2 * inset, height - 2 * inset
-        )
+        self._plane = Box(MARGIN + inset, MARGIN + inset, width - 2 * inset, height - 2 * inset)
         self._to_unit = stretch(1 / width, 1 / height) @ similarity((-MARGIN, -MARGIN))
         self._image = first.warped(pose @ self._to_unit, self._canvas)
 
@@ -82,9 +80,8 @@ class Level:
         to_frame, centres = pose @ self._to_unit, self._tiles.centres
         in_view = self._in_view(view, pose, centres)
         tiles, *columns = self._tiles.measure(view.warped(to_frame, self._canvas), in_view)
-        return Offsets.measured(to_frame, centres[tiles], *columns), len(set(tiles.tolist())) / max(
-            in_view.sum(), 1
-        )
+        share = len(set(tiles.tolist())) / max(in_view.sum(), 1)
+        return Offsets.measured(to_frame, centres[tiles], *columns), share
 
 
 class Texture:
