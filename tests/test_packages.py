@@ -1,16 +1,14 @@
 import tomllib
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).parents[1]
 
 
-def test_pip_cannot_take_a_weights_folder_for_a_release():
-    """pip reads a folder `a-b` as version b of a, and reuses its first wheel for ever."""
-    extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"][
-        "optional-dependencies"
-    ]
-    folders = [
-        need.split("{root:uri}/")[1] for needs in extras.values() for need in needs if "@" in need
-    ]
-    assert {ROOT / folder for folder in folders} == set((ROOT / "packages").iterdir())
-    assert not [folder for folder in folders if "-" in folder]
+@pytest.mark.parametrize("folder", [ROOT, ROOT / "packages" / "pixcorr"])
+def test_no_requirement_names_a_place_or_a_package_that_no_index_has(folder):
+    project = tomllib.loads((folder / "pyproject.toml").read_text())["project"]
+    groups = project.get("dependencies", []), *project.get("optional-dependencies", {}).values()
+    assert not [need for needs in groups for need in needs if "@" in need or "lockon-" in need]
+    assert all(list(folder.glob(pattern)) for pattern in project["license-files"])

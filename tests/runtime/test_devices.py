@@ -1,6 +1,5 @@
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,8 +9,7 @@ from lockon import LockonError, Tracker
 from lockon.runtime.devices import INTEGER_SEARCH, SEARCH, choose
 from lockon.runtime.model import locate
 from lockon.runtime.onnx_runtime import OnnxRuntime, onnxruntime
-
-STEADY = Path(__file__).parents[2] / "packages" / "steady" / "lockon_steady"
+from lockon.runtime.published import fetched
 
 
 def first_result(model, device):
@@ -37,10 +35,11 @@ def test_openvino_gives_the_boxes_of_float32(name):
 
 
 def test_a_gpu_gets_steady_without_integer_operators():
-    for path in STEADY.glob("*[0-9].onnx"):
+    steady = fetched(locate("steady"))
+    for path in steady.glob("*[0-9].onnx"):
         graph = choose("cuda", path, 0, 1)[1].read_bytes()
         assert b"MatMulInteger" not in graph and b"DynamicQuantizeLinear" not in graph
-    path, random = STEADY / "memory-encoder-224.onnx", np.random.default_rng(0)
+    path, random = steady / "memory-encoder-224.onnx", np.random.default_rng(0)
     inputs = {
         port.name: random.random(port.shape, np.float32)
         for port in onnxruntime.InferenceSession(path).get_inputs()

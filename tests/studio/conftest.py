@@ -6,6 +6,8 @@ from playwright.sync_api import expect
 
 from lockon import MultiTracker
 from lockon.planning import lookahead
+from lockon.runtime.model import locate
+from lockon.runtime.published import fetched
 from lockon.studio import tracking
 from lockon.studio.job import Job
 from lockon.studio.routes import studio_routes
@@ -32,6 +34,12 @@ class Throttle:
     def settle(self, editor):
         while editor.tracking.active and not self.parked.wait(0.002):
             pass
+
+
+@pytest.fixture(autouse=True, scope="session")
+def outliner():
+    """Or the page would ask whether to download it."""
+    fetched(locate("steady"))
 
 
 @pytest.fixture

@@ -24,6 +24,7 @@ from playwright.sync_api import expect
 from lockon import Box
 from lockon.core.mask import Mask
 from lockon.core.prompt import Prompt
+from lockon.runtime.published import CACHE_VARIABLE
 from lockon.studio.editor import Editor
 
 BOXES = walk()[1]
@@ -196,3 +197,15 @@ def test_many_targets_fit_with_the_selected_one_marked(page, served, clip, count
     )
     labels = [Box(*label) for label in labels]
     assert labels and not any(a.intersection(b) for n, a in enumerate(labels) for b in labels[:n])
+
+
+def test_a_click_downloads_no_model_unless_the_user_agrees(
+    served, page, clip, tmp_path, monkeypatch
+):
+    monkeypatch.setenv(CACHE_VARIABLE, str(tmp_path / "cache"))
+    editor, asked = served(clip), []
+    page.on("dialog", lambda dialog: (asked.append(dialog.message), dialog.dismiss()))
+    page.locator("#stage").click()
+    expect(page.locator("#hint")).to_contain_text("drag a box")
+    assert len(asked) == 1 and "156 MB" in asked[0]
+    assert not editor.project.targets and not (tmp_path / "cache").exists()

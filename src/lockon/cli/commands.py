@@ -10,6 +10,7 @@ from lockon.cli import (
     demo,
     evaluate,
     export,
+    fetch,
     inspect,
     label,
     measure,
@@ -34,6 +35,7 @@ app.command()(studio.studio)
 app.command()(convert.convert)
 app.command()(measure.measure)
 app.command()(batch.batch)
+app.command()(fetch.fetch)
 app.command()(bench.bench)
 app.command()(inspect.inspect)
 app.command("eval")(evaluate.evaluate)

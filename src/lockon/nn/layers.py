@@ -1,14 +1,13 @@
 """Pieces that the backbones share."""
 
 import torch
-from huggingface_hub import constants, hf_hub_download
 from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
-from lockon.core.errors import LockonError
 from lockon.nn.depthwise import depthwise
 from lockon.nn.network import Patches
+from lockon.runtime import published
 
 Weights = dict[str, Tensor]
 _BATCH_NORM_EPSILON = 1e-5
@@ -16,11 +15,7 @@ _BATCH_NORM_EPSILON = 1e-5
 
 def download(repository: str, revision: str) -> Weights:
     """Get a public backbone's weights from huggingface.co or its local cache."""
-    constants.HF_HUB_DISABLE_TELEMETRY = True
-    try:
-        return load_file(hf_hub_download(repository, "model.safetensors", revision=revision))
-    except OSError as error:
-        raise LockonError(f"cannot download {repository} from huggingface.co: {error}") from None
+    return load_file(published.download(repository, revision))
 
 
 def convolve(conv: nn.Conv2d, x: Tensor, weight: Tensor, relu: bool = False) -> Tensor:

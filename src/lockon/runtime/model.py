@@ -17,16 +17,17 @@ from weakref import WeakSet
 import numpy as np
 
 from lockon.core.cpus import granted_cpus
-from lockon.core.errors import LockonError, missing_extra
+from lockon.core.errors import LockonError
 from lockon.core.settings import build
 from lockon.runtime.devices import SEARCH as SEARCH
 from lockon.runtime.devices import check_device, choose, has_integers
 from lockon.runtime.engine import Arrays, Graph, default_threads
+from lockon.runtime.published import PUBLISHED, fetched
+from lockon.runtime.published import WEIGHTS as WEIGHTS
 from lockon.runtime.settings import FORMAT, ModelSettings
 
-SETTINGS, TEMPLATE, WEIGHTS = "model.json", "template.onnx", "weights.bin"
+SETTINGS, TEMPLATE = "model.json", "template.onnx"
 MODELS = "swift", "steady", "pixcorr", "siamfc", "siamfcca"
-_PACKAGED_APART = "steady", "pixcorr"
 _BATCH = 4
 """On a CPU, larger batches gain little. It is the same for any number of cores, as the members of
 a batch share their rounding."""
@@ -36,10 +37,13 @@ _MOST_LANES = 8
 def locate(model: str | Path) -> Path:
     """The folder of a model given by name or by path."""
     model = "siamfc" if model == "siamfcca" else model
-    if model in _PACKAGED_APART:
-        package = find_spec(f"lockon_{model}")
+    if model == "pixcorr":
+        package = find_spec("lockon_pixcorr")
         if package is None or package.origin is None:
-            raise missing_extra(str(model), f"the model {model}")
+            raise LockonError(
+                "the model pixcorr is a package of its own: in lockon's folder, run "
+                "pip install ./packages/pixcorr"
+            )
         return Path(package.origin).parent
     if model in MODELS:
         return Path(__file__).parents[1] / "weights" / model
@@ -78,7 +82,7 @@ def fingerprint(model: str | Path) -> str:
     """A digest that changes when the weights or the settings do."""
     table, folder = read_table(model), locate(model)
     digest = hashlib.sha256(json.dumps(table).encode())
-    for path in sorted([*folder.glob("*.onnx"), *folder.glob("*.bin")]):
+    for path in sorted([*folder.glob("*.onnx"), *folder.glob("*.bin"), *folder.glob(PUBLISHED)]):
         digest.update(path.read_bytes())
     if "steered_by" in table:
         digest.update(fingerprint(table["steered_by"]).encode())
@@ -108,6 +112,7 @@ class Model:
         check_device(device)
         if self.threads < 1:
             raise LockonError(f"threads must be 1 or more, not {self.threads}")
+        fetched(locate(model))
         self._unload()
 
     @cached_property
@@ -171,7 +176,8 @@ class Model:
         key = name, dimensions.get("size", 0), "batch" in dimensions
         with self._lock:
             if key not in self._graphs:
-                engine, path = choose(self.device, locate(self.name) / name, key[1], self.threads)
+                file = fetched(locate(self.name)) / name
+                engine, path = choose(self.device, file, key[1], self.threads)
                 self._graphs[key] = engine.load(path, dimensions)
             return self._graphs[key]
 

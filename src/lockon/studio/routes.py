@@ -18,7 +18,7 @@ from lockon.projects.project import Project
 from lockon.studio import views
 from lockon.studio.changes import Change, Draft, apply
 from lockon.studio.frames import jpeg
-from lockon.studio.workspace import Workspace
+from lockon.studio.workspace import Workspace, download_question
 from lockon.tracking.tracker import OUTLINER
 from lockon.tracks.formats import Style
 from lockon.tracks.track import Track
@@ -49,6 +49,7 @@ def studio_routes(workspace: Workspace) -> APIRouter:
                 "timing": recording.timing,
                 "models": models,
                 "outlines": OUTLINER in models,
+                "download": download_question(),
             }
         )
 

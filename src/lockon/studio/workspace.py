@@ -12,10 +12,11 @@ from lockon.core.errors import LockonError
 from lockon.media.folder import TIFF_SUFFIXES
 from lockon.media.video import VIDEO_SUFFIXES
 from lockon.runtime.model import MODELS, locate
+from lockon.runtime.published import Published, can_fetch, is_fetched
 from lockon.studio.downloads import Downloads
 from lockon.studio.editor import editing
 from lockon.studio.measurements import Measurements
-from lockon.tracking.tracker import MultiTracker
+from lockon.tracking.tracker import OUTLINER, MultiTracker
 
 
 class OpenVideo:
@@ -81,7 +82,14 @@ class Workspace:
 
 def _is_installed(model: str) -> bool:
     try:
-        locate(model)
+        return is_fetched(locate(model)) or can_fetch()
     except LockonError:
         return False
-    return True
+
+
+def download_question() -> str | None:
+    """What the page asks before its first outline, if that would download the model."""
+    folder = locate(OUTLINER)
+    if is_fetched(folder) or not can_fetch():
+        return None
+    return f"Outlines need the model {OUTLINER}. Download {Published.read(folder)}, once?"

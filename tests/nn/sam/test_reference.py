@@ -14,6 +14,7 @@ from lockon.core.prompt import Click
 from lockon.nn.sam.graphs import PARTS
 from lockon.nn.sam.reference import load_reference, normalised
 from lockon.runtime.model import Model, locate
+from lockon.runtime.published import fetched
 from lockon.tracking.sam.memory import Memory
 from lockon.tracking.sam.network import Encoded, graph_file
 from lockon.tracking.sam.settings import MemorySettings
@@ -82,7 +83,7 @@ def test_the_graphs_follow_a_click_as_the_reference_does(size, count):
 
 def test_no_integer_product_can_saturate_on_a_cpu_without_vnni():
     largest = []
-    for path in locate("steady").glob("*-224.onnx"):
+    for path in fetched(locate("steady")).glob("*-224.onnx"):
         graph = onnx.load(path).graph
         weights = {node.input[1] for node in graph.node if node.op_type == "MatMulInteger"}
         tensors = [tensor for tensor in graph.initializer if tensor.name in weights]

@@ -1,4 +1,4 @@
-"""``python -m lockon.nn.sam packages/steady/lockon_steady`` makes the model ``steady``."""
+"""``python -m lockon.nn.sam src/lockon/weights/steady`` makes the model ``steady``."""
 
 from pathlib import Path
 

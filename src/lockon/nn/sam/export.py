@@ -10,10 +10,10 @@ import torch
 
 from lockon.nn.integers import with_float_products, with_integer_products
 from lockon.nn.sam.graphs import PARTS, Part
-from lockon.nn.sam.reference import load_reference
+from lockon.nn.sam.pieces import without_published
+from lockon.nn.sam.reference import REPOSITORY, REVISION, load_reference
 from lockon.nn.storage import quantise, share_weights, write_folder
 from lockon.runtime.devices import float_twin
-from lockon.runtime.model import WEIGHTS
 from lockon.tracking.sam.network import graph_file
 from lockon.tracking.sam.settings import SamSettings
 
@@ -55,7 +55,7 @@ def float_graphs(graphs: dict[str, onnx.ModelProto]) -> dict[str, onnx.ModelProt
 
 
 def export(folder: Path, settings: SamSettings) -> None:
-    """Write every part's graph for every size of window, their weights once, and the settings."""
+    """Write each part's graph for each window, how to make their weights, and the settings."""
     graphs = {}
     for size in settings.window.sizes:
         reference = load_reference(size)
@@ -65,7 +65,8 @@ def export(folder: Path, settings: SamSettings) -> None:
             quantise(graph.graph)
             del graph.graph.value_info[:]
             graphs[graph_file(name, size)] = graph
-    files = {WEIGHTS: share_weights(list(graphs.values()))}
+    weights = share_weights(list(graphs.values()))
+    files = without_published(weights, list(graphs.values()), REPOSITORY, REVISION)
     graphs |= float_graphs(graphs)
     files |= {name: graph.SerializeToString() for name, graph in graphs.items()}
     write_folder(folder, files, settings)

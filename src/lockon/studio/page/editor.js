@@ -60,6 +60,10 @@ function send(action, details = {}) {
 
 /** True if the server took the change. */
 function change(action, details) {
+  if (video.download && (details?.points || action === "model" && details.name === "steady")) {
+    if (!confirm(video.download)) return Promise.resolve(false);
+    video.download = null;
+  }
   return send(action, details).then(() => true, error => {
     complain(error);
     return false;

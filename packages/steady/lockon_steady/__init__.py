@@ -1,1 +1,0 @@
-"""The model folder of lockon's ``steady``."""
