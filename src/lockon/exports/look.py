@@ -11,6 +11,7 @@ from lockon.core.geometry import Size
 from lockon.core.picture import check_size
 from lockon.tracks.formats import Format, Style
 
+WITH_ARTWORK = "insert", "blender", "mlt"
 _SHAPE_TOLERANCE = 0.02
 """How far a size may be from its aspect ratio, as it is when its sides are rounded to even ones."""
 
@@ -41,7 +42,7 @@ class Look:
         for name, value, owner in options:
             if value is not None and format != owner:
                 raise LockonError(f"--{name} is for {owner}, not for {format}")
-        if image is not None and format not in ("insert", "blender", "mlt"):
+        if image is not None and format not in WITH_ARTWORK:
             raise LockonError(f"--image is for insert, blender and mlt, not for {format}")
         if style not in (None, *get_args(Style)):
             raise LockonError(f"the style is one of {', '.join(get_args(Style))}, not {style!r}")

@@ -9,6 +9,7 @@ from lockon.core.words import counted, listed
 from lockon.exports.annotations import labelled_frames
 from lockon.exports.editing.pins import pinned_ids, pinned_rows
 from lockon.exports.hiding import Review, review
+from lockon.exports.look import WITH_ARTWORK
 from lockon.exports.material import Material
 from lockon.tracks.formats import Format, Pinned
 from lockon.tracks.track import Track, stretches
@@ -35,7 +36,7 @@ def notes_on(material: Material, format: Format) -> Exported:
 
 
 def _on_unpinned(material: Material, format: Format) -> list[str]:
-    outcome = "nothing is shown" if format in ("insert", "blender", "mlt") else "it is interpolated"
+    outcome = "nothing is shown" if format in WITH_ARTWORK else "it is interpolated"
     notes = []
     for id in pinned_ids(material):
         missing = np.zeros(material.track.frames[-1] + 1, bool)

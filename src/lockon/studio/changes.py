@@ -7,7 +7,7 @@ from pydantic import BaseModel, FiniteFloat
 
 from lockon.core.errors import LockonError
 from lockon.core.prompt import Click, Prompt
-from lockon.exports.look import Look
+from lockon.exports.look import WITH_ARTWORK, Look
 from lockon.measuring.axes import plane_map
 from lockon.measuring.shapes import checked_zone
 from lockon.studio.downloads import Format
@@ -109,7 +109,8 @@ def apply(workspace: Workspace, change: Change) -> None:
         case "cancel":
             editor.tracking.stop()
         case "export":
-            look = Look.of(change.format, change.style, change.aspect, change.size)  # type: ignore[arg-type]
+            image = workspace.current.inserts.path if change.format in WITH_ARTWORK else None
+            look = Look.of(change.format, change.style, change.aspect, change.size, image)  # type: ignore[arg-type]
             downloads.start(change.format, key or None, look)
         case "cancel_export":
             downloads.cancel()

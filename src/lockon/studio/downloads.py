@@ -2,7 +2,7 @@
 
 import shutil
 import zipfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
@@ -58,9 +58,14 @@ class Downloads:
         with editor.document.lock:
             if editor.tracking.active:
                 raise LockonError("wait for the tracking to end, or cancel it")
-            request, project = _Request(format, key, look, editor.document.version), editor.project
-            if key is not None:
+            project = editor.project
+            if key is not None and format == "insert":  # the others may pass in front
+                look = replace(look, pinned=(editor.target(key).name,))
+            elif key is not None:
                 project = Project({key: editor.target(key)}, project.calibration)
+            request = _Request(format, key, look, editor.document.version)
+        if format == "insert" and look.image is None:
+            raise LockonError("choose the picture or video to put in, under Export")
         if self._job and self._job.running:
             if request == self._request:
                 return

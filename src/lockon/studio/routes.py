@@ -2,12 +2,14 @@
 
 from functools import lru_cache
 from itertools import groupby
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
-from fastapi import APIRouter, Response
+import numpy as np
+from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import FileResponse
 from PIL import Image
+from pydantic import FiniteFloat
 
 from lockon.core.errors import LockonError
 from lockon.exports.concealing import conceal
@@ -22,6 +24,8 @@ from lockon.studio.workspace import Workspace, download_question
 from lockon.tracking.tracker import OUTLINER
 from lockon.tracks.formats import Style
 from lockon.tracks.track import Track
+
+_Corners = Annotated[list[FiniteFloat] | None, Query(min_length=8, max_length=8)]
 
 
 def _json(content: Any) -> Response:
@@ -77,10 +81,16 @@ def studio_routes(workspace: Workspace) -> APIRouter:
         return _json({"frame": shown})
 
     @routes.get("/overlay/{index}")
-    def overlay(index: int) -> Response:
-        current = workspace.current
-        index = current.editor.checked(index)
-        return _json(views.overlay(current.editor, current.measurements, index))
+    def overlay(index: int, insert: int = 0, corners: _Corners = None) -> Response:
+        current, dragged = workspace.current, np.array(corners) if corners else None
+        return _json(views.overlay(current, current.editor.checked(index), insert, dragged))
+
+    @routes.post("/artwork")
+    async def artwork(name: str, request: Request) -> Response:
+        with workspace.current.inserts.receiving(name) as file:
+            async for chunk in request.stream():
+                file.write(chunk)
+        return _json(None)
 
     @routes.get("/review")
     def blur_review() -> Response:
@@ -110,6 +120,7 @@ def studio_routes(workspace: Workspace) -> APIRouter:
             | {
                 "video": current.id,
                 "export": current.downloads.state(),
+                "artwork": current.inserts.path and current.inserts.path.name,
                 "measuring": current.measurements.state(),
             }
         )

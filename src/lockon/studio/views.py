@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageColor
 
+from lockon.core.geometry import Floats
 from lockon.core.mask import Mask
 from lockon.projects.file import TrackEncoder
 from lockon.projects.project import Target, outlines_apart
 from lockon.studio.editor import Editor
 from lockon.studio.edits import untracked
 from lockon.studio.measurements import Measurements
+from lockon.studio.workspace import OpenVideo
 from lockon.tracks.calibration import Calibration
 from lockon.tracks.packed import PackedTrack, pack
 from lockon.tracks.track import Track, stretches
@@ -80,8 +82,10 @@ def page_rows(track: Track) -> PackedTrack:
     return pack(track.without_outlines())
 
 
-def overlay(editor: Editor, measurements: Measurements, frame: int) -> dict[str, Any]:
-    """Give a frame's outlines, the rows that tracking has yet to settle, and the guides."""
+def overlay(video: OpenVideo, frame: int, insert: int, dragged: Floats | None) -> dict[str, Any]:
+    """Give a frame's outlines, the rows that tracking has yet to settle, the guides, and the
+    artwork on the target whose key is ``insert``."""
+    editor, measurements = video.editor, video.measurements
     targets = {target.id: target for target in editor.project.targets.values()}
     provisional = {
         row.id: row
@@ -90,7 +94,9 @@ def overlay(editor: Editor, measurements: Measurements, frame: int) -> dict[str,
     }
     stored = (target for target in targets.values() if not target.absent[frame])
     rows = {row.id: row for target in stored for row in target.track.at(frame)} | provisional
+    layer = video.inserts.layer(insert, rows, dragged)
     return {
+        "insert": layer and _picture(layer.image, (*layer.place, *layer.image.size)),
         "outlines": {
             id: outline_picture(outline, targets[id].colour)
             for id, outline in zip(rows, outlines_apart(list(rows.values())), strict=True)
@@ -130,6 +136,10 @@ def outline_picture(outline: Mask, colour: str) -> dict[str, Any]:
     edge = inside & ~binary_erosion(inside, iterations=1 + max(outline.size) // 1000)
     image = Image.fromarray(inside.astype(np.uint8) + edge)
     image.putpalette(ImageColor.getrgb(colour) * 3)
+    return _picture(image, outline.bounds, transparency=bytes([0, _FILL_ALPHA, 255]))
+
+
+def _picture(image: Image.Image, bounds: tuple[int, ...], **options: Any) -> dict[str, Any]:
     content = io.BytesIO()
-    image.save(content, "PNG", transparency=bytes([0, _FILL_ALPHA, 255]), compress_level=1)
-    return {"bounds": outline.bounds, "png": base64.b64encode(content.getvalue()).decode()}
+    image.save(content, "PNG", compress_level=1, **options)
+    return {"bounds": bounds, "png": base64.b64encode(content.getvalue()).decode()}

@@ -15,12 +15,13 @@ from lockon.runtime.model import MODELS, locate
 from lockon.runtime.published import Published, can_fetch, is_fetched
 from lockon.studio.downloads import Downloads
 from lockon.studio.editor import editing
+from lockon.studio.inserts import Inserts
 from lockon.studio.measurements import Measurements
 from lockon.tracking.tracker import OUTLINER, MultiTracker
 
 
 class OpenVideo:
-    """One video with its project, its measurements and its downloads."""
+    """One video with its project, its measurements, its artwork and its downloads."""
 
     def __init__(
         self, video: Path, project: Path | None, tracker: MultiTracker, fps: float | None
@@ -30,6 +31,7 @@ class OpenVideo:
             self.editor = stack.enter_context(editing(video, project, tracker, fps))
             self.measurements = stack.enter_context(closing(Measurements(self.editor)))
             self.downloads = stack.enter_context(closing(Downloads(self.editor, self.measurements)))
+            self.inserts = stack.enter_context(closing(Inserts(self.editor)))
             self._resources = stack.pop_all()
 
     def close(self) -> None:

@@ -1,10 +1,12 @@
 """The image or video that is pinned, with its transparency."""
 
+from bisect import bisect_right
 from collections.abc import Generator
 from contextlib import closing
-from itertools import repeat
+from itertools import islice
 from pathlib import Path
 
+import av
 from PIL import Image, ImageOps
 
 from lockon.core.errors import LockonError
@@ -13,36 +15,50 @@ from lockon.media.folder import IMAGE_SUFFIXES, read_image
 from lockon.media.presentation import Orientation
 from lockon.media.video import VideoFile
 
+_ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}
+"""FFmpeg's own decoders for WebM leave its transparency out."""
+_LONGEST_STEP = 30
+"""In frames. Reading on through more is slower than starting again from a keyframe."""
+
 
 class Artwork:
     def __init__(self, path: Path) -> None:
         self.path = path
         if not path.is_file():
             raise LockonError(f"{path} {'is not a file' if path.exists() else 'does not exist'}")
-        self._still = _still(path) if path.suffix.lower() in IMAGE_SUFFIXES else None
-        self._video = None
-        if self._still:
-            self.size = self._still.size
-        else:
-            self._video = VideoFile(path)
-            self.size = self._video.size
+        self._video = video = None if path.suffix.lower() in IMAGE_SUFFIXES else VideoFile(path)
+        self._times = list(map(video.playback_time, video.times)) if video else [0.0]
+        self._pictures = self._read(0)
+        self._number, self._picture = 0, next(self._pictures)
+        self.size = self._picture.size
 
-    @property
-    def is_still(self) -> bool:
-        return self._video is None
+    def close(self) -> None:
+        self._pictures.close()
 
-    def pictures(self) -> Generator[tuple[float, Image.Image], None, None]:
-        """Give each RGBA picture with the time at which a player shows it."""
-        if self._still:
-            yield 0.0, self._still
+    def at(self, seconds: float) -> Image.Image:
+        """Give the RGBA picture that a player shows at a time. The last one stays."""
+        number = max(bisect_right(self._times, seconds) - 1, 0)
+        if not 0 <= number - self._number <= _LONGEST_STEP:
+            self.close()
+            self._number, self._pictures = number - 1, self._read(number)
+        while self._number < number:
+            self._number, self._picture = self._number + 1, next(self._pictures, self._picture)
+        return self._picture
+
+    def _read(self, start: int) -> Generator[Image.Image, None, None]:
         if self._video is None:
+            yield _still(self.path)
             return
-        video = self._video
-        with closing(video.frames()) as frames, closing(_opacities(self.path)) as opacities:
-            for frame, opacity in zip(frames, opacities, strict=False):
-                image = Image.fromarray(frame.rgb())
-                image.putalpha(opacity.resize(image.size) if opacity else 255)
-                yield video.playback_time(frame.time), image
+        frames, layered = self._video.frames(start), _frames_with_alpha(self.path)
+        with closing(frames), closing(layered):
+            alphas = islice(layered, start, None)
+            for frame in frames:
+                image = Image.fromarray(frame.rgb()).convert("RGBA")
+                if stored := next(alphas, None):
+                    alpha = stored.to_ndarray(format="rgba")[..., 3]
+                    upright = Orientation.of_frame(stored).upright(alpha)
+                    image.putalpha(Image.fromarray(upright).resize(image.size))
+                yield image
 
 
 def _still(path: Path) -> Image.Image:
@@ -53,12 +69,14 @@ def _still(path: Path) -> Image.Image:
     return image.convert("RGBA")
 
 
-def _opacities(path: Path) -> Generator[Image.Image | None, None, None]:
-    """Read the alpha channel, which footage is read without."""
+def _frames_with_alpha(path: Path) -> Generator[av.VideoFrame, None, None]:
+    """Footage is read without its alpha channel. An opaque video gives nothing."""
     with open_container(path) as container:
         stream = main_stream(container, str(path))
-        if not any(component.is_alpha for component in stream.format.components):
-            yield from repeat(None)
-        for frame in container.decode(stream):
-            alpha = frame.to_ndarray(format="rgba")[..., 3]
-            yield Image.fromarray(Orientation.of_frame(frame).upright(alpha))
+        decoder = stream.codec_context
+        if "alpha_mode" in map(str.lower, stream.metadata) and decoder.name in _ALPHA_DECODERS:
+            decoder = av.VideoCodecContext.create(_ALPHA_DECODERS[decoder.name], "r")  # type: ignore[assignment]
+        elif not any(component.is_alpha for component in stream.format.components):
+            return
+        for packet in container.demux(stream):
+            yield from decoder.decode(packet)

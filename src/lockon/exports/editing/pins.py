@@ -59,11 +59,7 @@ class Pin:
         """Give the corners of a picture: it fills a plane, and keeps its shape within a box."""
         if self.is_plane:
             return self
-        room = (self.reference[2] - self.reference[0]) / size
-        across, down = room.min() / room
-        spans = np.outer([-1, 1, 1, -1], [-1, 1, 1, -1]) * across
-        spans += np.outer([-1, -1, 1, 1], [-1, -1, 1, 1]) * down
-        mixing = (1 + spans) / 4
+        mixing = corners_within(self.reference, size)
         return replace(self, corners=mixing @ self.corners, reference=mixing @ self.reference)
 
     def conformed(self, shown: Frames) -> "Pin":
@@ -73,6 +69,20 @@ class Pin:
             raise LockonError(f"target {self.id} is only in frames that an editor would skip")
         corners = self.corners[np.searchsorted(self.frames, shown[frames])]
         return replace(self, frames=frames, corners=corners)
+
+
+def corners_within(box: Floats, size: Size) -> Floats:
+    """Give the weights of an upright box's corners that make those of a picture fitted into it."""
+    room = (box[2] - box[0]) / size
+    across, down = room.min() / room
+    spans = np.outer([-1, 1, 1, -1], [-1, 1, 1, -1]) * across
+    return (1 + spans + np.outer([-1, -1, 1, 1], [-1, -1, 1, 1]) * down) / 4
+
+
+def time_into(video: Recording, first: int, frame: int) -> float:
+    """Give the seconds of playing from frame ``first`` to the middle of ``frame``."""
+    start, now = (video.playback_time(video.times[number]) for number in (first, frame))
+    return now - start + 0.5 / video.playback_fps
 
 
 def pinned_ids(material: Material) -> list[str]:

@@ -1,5 +1,6 @@
 """Whole projects for Blender and MLT, which show the footage with the artwork pinned to it."""
 
+from contextlib import closing
 from importlib.resources import files
 from string import Template
 from xml.etree import ElementTree
@@ -25,9 +26,10 @@ def _parts(material: Material) -> tuple[VideoFile, Artwork | None, Pin]:
     video = material.video
     if not isinstance(video, VideoFile):
         raise LockonError(f"this project needs a video file, and {video.name} is images")
-    artwork = Artwork(material.look.image) if material.look.image else None
-    pin = only_pin(material)
-    return video, artwork, pin.holding(artwork.size) if artwork else pin
+    if material.look.image is None:
+        return video, None, only_pin(material)
+    with closing(Artwork(material.look.image)) as artwork:
+        return video, artwork, only_pin(material).holding(artwork.size)
 
 
 def blender(material: Material) -> str:

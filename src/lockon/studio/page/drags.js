@@ -44,11 +44,17 @@ export function movingCorners(polygon, moved, from, done) {
     move(to, { fine }) {
       polygon = polygon.map((corner, n) => moved[n] ? corner.map((at, axis) => at + (to[axis] - from[axis]) * (fine ? FINE : 1)) : corner);
       from = to;
+      this.polygon = polygon;
       this.magnified = moved.filter(Boolean).length === 1 && polygon[moved.indexOf(true)];
     },
     draw: (pen, place) => drawGuide(pen, place, { kind: "plane", points: polygon }),
     drop: () => done(polygon),
   };
+}
+
+/** The selected target's own corners, which are drawn as the target is. */
+export function movingPlane(...gesture) {
+  return { ...movingCorners(...gesture), draw: null, get shape() { return { corners: this.polygon }; } };
 }
 
 /** `guide` gives what is drawn for the line's two ends. */

@@ -4,6 +4,7 @@ import { $, askIn, complain, make } from "./dom.js";
 import { Doubts } from "./doubts.js";
 import { Downloads } from "./downloads.js";
 import { targetHint, trackable } from "./hints.js";
+import { Inserts } from "./inserts.js";
 import { bindKeys, tameControls } from "./keys.js";
 import { Motion } from "./motion.js";
 import { Playhead } from "./playhead.js";
@@ -16,7 +17,7 @@ import { targetTools } from "./tools.js";
 
 const TRAIL = 45;
 
-let video, project, stage, playhead, timeline, targets, calibration, motion, downloads;
+let video, project, stage, playhead, timeline, targets, calibration, motion, downloads, inserts;
 /** By name. Those that have a button are named by its id. */
 let tools;
 /** The key of a deleted target stays selected, so that no gesture falls to another. */
@@ -40,6 +41,7 @@ export async function edit(opened) {
   calibration = new Calibration(stage, playhead, { send, change, use, goTo, changed: draw });
   motion = new Motion(draw, change, goTo);
   downloads = new Downloads(project, playhead, { change, goTo, changed: draw });
+  inserts = new Inserts(project, playhead, stage, draw);
   const mark = details => amend("mark", details), mend = details => amend("mend", details);
   tools = { ...targetTools(stage, video.outlines, { add, mark, mend, select, changed: draw }), ...calibration.tools };
   wire();
@@ -187,6 +189,7 @@ function draw() {
   if (standIn) $("stage").dataset.standIn = standIn.frame;
   else delete $("stage").dataset.standIn;
   downloads.update();
+  inserts.update(target);
   timeline.update(project, selected, playhead.wanted, downloads.review?.hidden_whole);
   targets.update(project.targets, selected);
   calibration.update(project.state);
@@ -292,6 +295,7 @@ function wire() {
     ["B", "track back", { b: click("backward") }],
     ["D", "next doubt", { d: click("doubt") }],
     ["N", "new target", { n: click("add") }],
+    ["C", "new plane", { c: click("corners") }],
     ["M", "mend outline", { m: click("mend") }],
     ["A", "absent", { a: click("absent") }],
     ["Del", "remove mark", { delete: remove, backspace: remove }],

@@ -13,6 +13,8 @@ export class Playhead {
   playing = false;
   /** The query for a frame as an export will show it, or nothing for the frame as it is. */
   preview = "";
+  /** The query that adds an insert to the overlay, or nothing. */
+  insert = "";
   image = null;
   overlay = { outlines: {}, provisional: {}, guides: [] };
   /** The `frame` and `image` on the screen while a jump takes long. Nothing can be drawn on it. */
@@ -105,8 +107,8 @@ export class Playhead {
   }
 
   async #overlay(frame) {
-    const overlay = await ask(`overlay/${frame}`);
-    await loadOutlines(overlay.outlines);
+    const overlay = await ask(`overlay/${frame}${this.insert && `?${this.insert}`}`);
+    await Promise.all([loadOutlines(overlay.outlines), overlay.insert && loadOutlines([overlay.insert])]);
     for (const [key, packed] of Object.entries(overlay.provisional)) overlay.provisional[key] = unpack(packed)[0][1];
     return overlay;
   }

@@ -5,7 +5,7 @@ const STATUSES = { g: "given", t: "tracked", l: "lost" };
 const ABSENT = { status: "absent", candidates: [] };
 
 export async function ask(path, body) {
-  const options = body && { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
+  const options = body && { method: "POST", ...body instanceof Blob ? { body } : { headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) } };
   const response = await fetch(`api/${path}`, options).catch(() => {
     throw new Error("The studio has stopped. Your work is saved: start it again to go on.");
   });

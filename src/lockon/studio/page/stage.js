@@ -13,6 +13,8 @@ export class Stage {
   guides = [];
   /** With none, the picture can only be looked at. */
   tool = null;
+  /** Gives any picture that lies on the frame, with its bounds. It is told of a plane's corners while they are dragged. */
+  layer = () => null;
   #zoom = 1;
 
   constructor(canvas, size, pressed = () => {}) {
@@ -66,6 +68,8 @@ export class Stage {
     pen.imageSmoothingEnabled = this.scale < 4;
     pen.imageSmoothingQuality = "high";
     if (this.image) pen.drawImage(this.image, ...place([0, 0]), ...this.size.map(side => side * this.scale));
+    const layer = this.layer(drag?.shape?.corners);
+    if (layer) pen.drawImage(layer.image, ...place(layer.bounds), ...layer.bounds.slice(2).map(side => side * this.scale));
     for (const guide of this.guides) drawGuide(pen, place, guide);
     drawTargets(pen, place, this.shapes.map(shape => shape.selected ? { ...shape, ...drag?.shape } : shape));
     this.tool?.draw?.(pen, place);

@@ -1,5 +1,5 @@
 // The tools for targets. A gesture changes the selected target or selects another, never both.
-import { cornersAt, drawingBox, movingCorners, movingSides, sidesAt } from "./drags.js";
+import { cornersAt, drawingBox, movingCorners, movingPlane, movingSides, sidesAt } from "./drags.js";
 import { holds } from "./geometry.js";
 import { drawGuide } from "./shapes.js";
 
@@ -27,7 +27,7 @@ export function targetTools(stage, outlines, { add, mark, mend, select, changed 
     },
     drag(from) {
       const shape = selected(), moved = grip(from), done = box => mark({ box });
-      if (shape?.corners) return moved && movingCorners(shape.corners, moved, from, corners => mark({ corners }));
+      if (shape?.corners) return moved && movingPlane(shape.corners, moved, from, corners => mark({ corners }));
       return moved ? movingSides(shape.box, moved, from, done) : drawingBox(from, done);
     },
     cursor(point) {
