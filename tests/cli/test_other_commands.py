@@ -6,9 +6,11 @@ import sys
 import pytest
 from footage import follows, lockon, walk
 from PIL import Image
+from typer.main import get_command
 
 from lockon import LockonError
 from lockon.cli import common
+from lockon.cli.commands import app
 from lockon.tracks.file import read_track
 
 BOXES = walk()[1]
@@ -96,3 +98,12 @@ app(["convert", {str(track)!r}, "--to", "mot", "-o", "-"], standalone_mode=False
 assert not {{"av", "onnxruntime", "scipy"}} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_the_help_has_an_example_of_each_command_whose_options_exist():
+    overview, commands = lockon("--help").stdout, get_command(app).commands
+    examples = [line.split()[1:] for line in overview.splitlines() if line.startswith("      lock")]
+    assert sorted(words[0] for words in examples) == sorted(commands)
+    for name, *arguments in examples:
+        commands[name].make_context(name, list(arguments))
+        assert " ".join([name, *arguments]) in lockon(name, "--help").stdout

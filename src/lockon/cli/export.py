@@ -13,7 +13,7 @@ def export(
         Option("--output", "-o", help="A new folder for a model to hand on. Default: in place."),
     ] = None,
 ) -> None:
-    """Turn a run's latest checkpoint into a model that tracks without torch."""
+    """Turn a run's latest checkpoint into a model that needs no torch."""
     require("train", "lockon export")
     from lockon.nn import export as exporting
 

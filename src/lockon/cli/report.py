@@ -16,7 +16,7 @@ def report(
         Option(metavar="LOW HIGH", help="The lengths that EAO averages over."),
     ] = None,
 ) -> None:
-    """Write the page, tables and plots of an evaluation into FOLDER/report."""
+    """Write an evaluation's page, tables and plots into FOLDER/report."""
     from lockon.evaluation.report import write_report
     from lockon.evaluation.scoring import score_study
 

@@ -1,7 +1,7 @@
 """A short clip drawn from nothing, whose true path is known."""
 
 import math
-from functools import partial
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +12,7 @@ from lockon.core.picture import Picture
 from lockon.media.source import Frame, Frames, Recording
 from lockon.media.writer import writing_video
 
-_SIZE, _FRAMES, _FPS = (640, 360), 180, 30.0
+SIZE, FPS, _FRAMES = (640, 360), 30.0, 180
 _PILLAR = Box(330, 0, 96, 360)
 _HIDDEN_SHARE = 0.5
 
@@ -63,46 +63,47 @@ def place(
     return Box.from_corners(*bounds).moved(*corner)
 
 
-class DemoClip(Recording):
-    """A beetle turns, grows, meets a look-alike and passes behind a pillar."""
+class Drawn(Recording):
+    """A clip whose frames a function draws, from their numbers."""
 
-    def __init__(self) -> None:
-        self.name, self.size, self.fps, self.expected = "the demo", _SIZE, _FPS, _FRAMES
-        self._ground = texture(_SIZE, 1, "#1f3d1c", "#b5c47e")
-        self._pillar = texture((int(_PILLAR.w), int(_PILLAR.h)), 2, "#4a4440", "#b9b2a8", 16)
-        self._target, self._twin = beetle(3, "#a3120b", "#ff6a3d"), beetle(4, "#b06a08", "#ffc247")
+    def __init__(self, count: int, draw: Callable[[int], Image.Image]) -> None:
+        self.name, self.size, self.fps, self.expected = "the demo", SIZE, FPS, count
+        self._count, self._draw = count, draw
 
     @property
     def times(self) -> list[float]:
-        return [index / _FPS for index in range(_FRAMES)]
-
-    def draw(self, index: int) -> tuple[Image.Image, Box | None]:
-        """The frame, and the target's box unless it is mostly hidden."""
-        share, scene = index / (_FRAMES - 1), self._ground.copy()
-        place(scene, self._twin, (300 - 260 * share, 150 + 60 * share), 0.38, 170 + 40 * share)
-        centre = 70 + 500 * share, 180 + 85 * math.sin(7 * share)
-        box = place(
-            scene,
-            self._target,
-            centre,
-            0.34 + 0.16 * math.sin(2.6 * share),
-            -50 * math.cos(7 * share),
-        )
-        scene.paste(self._pillar, (int(_PILLAR.x), 0))
-        covered = box.intersection(_PILLAR)
-        return scene, None if covered and covered.area > _HIDDEN_SHARE * box.area else box
+        return [index / FPS for index in range(self._count)]
 
     def frames(self, start: int = 0) -> Frames:
-        for index in range(start, _FRAMES):
-            yield Frame(index, index / _FPS, Picture.of(self.draw(index)[0]))
+        for index in range(start, self._count):
+            yield Frame(index, index / FPS, Picture.of(self._draw(index)))
+
+    def write(self, path: Path) -> None:
+        with writing_video(path, self) as add_frame:
+            for index, time in enumerate(self.times):
+                add_frame(time, self._draw(index).copy)
 
 
 def write_demo(path: Path) -> list[Box | None]:
-    """Write the clip, and give the true box of each frame."""
-    clip, truth = DemoClip(), []
-    with writing_video(path, clip) as add_frame:
-        for index, time in enumerate(clip.times):
-            image, box = clip.draw(index)
-            add_frame(time, partial(Image.Image.copy, image))
-            truth.append(box)
+    """Write a beetle that turns, grows, meets a look-alike and passes behind a pillar.
+
+    Give its true box in each frame, unless it is mostly hidden.
+    """
+    ground = texture(SIZE, 1, "#1f3d1c", "#b5c47e")
+    pillar = texture((int(_PILLAR.w), int(_PILLAR.h)), 2, "#4a4440", "#b9b2a8", 16)
+    target, twin = beetle(3, "#a3120b", "#ff6a3d"), beetle(4, "#b06a08", "#ffc247")
+    truth: list[Box | None] = [None] * _FRAMES
+
+    def draw(index: int) -> Image.Image:
+        share, scene = index / (_FRAMES - 1), ground.copy()
+        place(scene, twin, (300 - 260 * share, 150 + 60 * share), 0.38, 170 + 40 * share)
+        centre = 70 + 500 * share, 180 + 85 * math.sin(7 * share)
+        scale, degrees = 0.34 + 0.16 * math.sin(2.6 * share), -50 * math.cos(7 * share)
+        box = place(scene, target, centre, scale, degrees)
+        scene.paste(pillar, (int(_PILLAR.x), 0))
+        covered = box.intersection(_PILLAR)
+        truth[index] = None if covered and covered.area > _HIDDEN_SHARE * box.area else box
+        return scene
+
+    Drawn(_FRAMES, draw).write(path)
     return truth
