@@ -3,8 +3,8 @@ from pathlib import Path
 
 from footage import lockon
 
-from lockon.data import credits
-from lockon.data.manifest import read_manifest
+from lockon.data.public import credits
+from lockon.data.public.manifest import read_manifest
 
 ROOT = Path(__file__).parents[2]
 MANIFEST = read_manifest()

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from lockon.data.manifest import read_manifest
+from lockon.data.public.manifest import read_manifest
 from lockon.training.recipe import load_recipe
 
 ROOT = Path(__file__).parents[2]

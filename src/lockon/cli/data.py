@@ -26,8 +26,8 @@ def data(
     workers: Workers = None,
 ) -> None:
     """Prepare lockon's training data from copies on disk. Without -o, list its sources."""
-    from lockon.data import credits
-    from lockon.data.manifest import SHIPPED, read_manifest
+    from lockon.data.public import credits
+    from lockon.data.public.manifest import SHIPPED, read_manifest
 
     listed = read_manifest(manifest or SHIPPED)
     sources = listed.select(names or [])
@@ -39,7 +39,7 @@ def data(
         print(credits.notice(sources).rstrip() if notice else credits.listing(sources))
         return
 
-    from lockon.data.prepare import Job, prepare, verify
+    from lockon.data.public.prepare import Job, prepare, verify
     from lockon.jobs.workers import Failure, run_jobs
 
     jobs, failed = [Job(source, listed.commits, output, copies) for source in sources], 0

@@ -1,1 +1,1 @@
-"""Making training data: from the public sources in the manifest, and from unlabelled footage."""
+"""Making training data from unlabelled footage."""

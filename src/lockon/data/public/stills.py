@@ -21,10 +21,10 @@ from lockon.core.errors import LockonError
 from lockon.core.geometry import Box, Size
 from lockon.core.mask import Mask
 from lockon.core.picture import Picture
-from lockon.data.copies import Files
-from lockon.data.manifest import Part, Preparation
 from lockon.data.photos import Label, Photo
 from lockon.data.picking import Picker
+from lockon.data.public.copies import Files
+from lockon.data.public.manifest import Part, Preparation
 from lockon.datasets.coco import polygons_or_runs
 
 _LEAST_SIDE = 6

@@ -8,12 +8,12 @@ from pathlib import Path
 
 from lockon.core.errors import LockonError
 from lockon.core.files import claim
-from lockon.data import videos
-from lockon.data.copies import Files, open_files
 from lockon.data.labelling import LabelFolder
-from lockon.data.manifest import Preparation, Source
 from lockon.data.photos import ANNOTATIONS, IMAGES, Photo, coco_text
-from lockon.data.stills import StillReader
+from lockon.data.public import videos
+from lockon.data.public.copies import Files, open_files
+from lockon.data.public.manifest import Preparation, Source
+from lockon.data.public.stills import StillReader
 from lockon.datasets import coco
 from lockon.jobs.fingerprints import digest
 from lockon.jobs.receipts import Receipt

@@ -12,11 +12,11 @@ from typing import Any
 from lockon.core.errors import LockonError, missing_extra
 from lockon.core.geometry import Box
 from lockon.data.clips import Sampling
-from lockon.data.copies import Files
 from lockon.data.labelling import LabelFolder, cut_clips
-from lockon.data.manifest import Part, Preparation
 from lockon.data.photos import Label, Photo
 from lockon.data.picking import Picker
+from lockon.data.public.copies import Files
+from lockon.data.public.manifest import Part, Preparation
 from lockon.media.video import VideoFile
 
 Boxes = dict[int, Box]

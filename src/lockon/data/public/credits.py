@@ -4,7 +4,7 @@ import textwrap
 
 from tabulate import tabulate
 
-from lockon.data.manifest import Source
+from lockon.data.public.manifest import Source
 
 _WIDTH = 100
 _INTRODUCTION = (
