@@ -29,7 +29,7 @@ import psutil
 from common import parser, show
 from PIL import Image
 from playwright.sync_api import Page, sync_playwright
-from scaling import write_clip
+from speed import write_clip
 
 import lockon
 from lockon.core.cpus import granted_cpus
@@ -573,7 +573,3 @@ def main() -> None:
     header = ["feature", "interface", "input", "wall s", "CPU s", "floor"]
     header += ["its wall s", "its CPU s", "wall ratio", "CPU ratio"]
     show(f"Features, on {granted_cpus()} cores", header, rows)
-
-
-if __name__ == "__main__":
-    main()

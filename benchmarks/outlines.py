@@ -1,11 +1,9 @@
-"""steady's speed beside the published SAM 2.1, its memory, and what its clicks select.
-
-Accuracy is measured by `lockon eval`: see docs/outlines.md.
-"""
+"""The benchmarks of `steady`, but for its accuracy, which the gate measures."""
 
 import resource
 import sys
 import time
+from collections.abc import Iterator
 from itertools import cycle, islice
 from pathlib import Path
 
@@ -15,6 +13,9 @@ from scipy import ndimage
 
 import lockon
 from lockon.core.picture import Picture
+from lockon.core.prompt import Prompt
+from lockon.data.clips import Sampling, came_back, follow
+from lockon.data.labelling import cut_clips
 from lockon.datasets import open_dataset
 from lockon.datasets.masks import true_mask, with_masks
 from lockon.datasets.sequence import Sequence
@@ -123,8 +124,12 @@ def speed(sequence: Sequence) -> None:
     )
 
 
-def main() -> None:
-    options = parser(__doc__)
+def steady() -> None:
+    """What `steady`'s clicks select, its memory, and its speed beside the published SAM 2.1.
+
+    Each click is in the middle of the largest error.
+    """
+    options = parser(steady.__doc__)
     options.add_argument("masks", type=Path, help="a folder of masks for each sequence")
     options.add_argument(
         "--length", type=int, default=200, help="frames over which to watch memory"
@@ -136,5 +141,89 @@ def main() -> None:
     speed(sequences[0])
 
 
-if __name__ == "__main__":
-    main()
+MENDED, KEPT = 0.5, 0.95
+
+
+def largest(pixels: np.ndarray) -> np.ndarray:
+    islands, _ = ndimage.label(pixels)
+    return islands == 1 + np.bincount(islands.ravel(), minlength=2)[1:].argmax()
+
+
+def parts(true: np.ndarray, chance: np.random.Generator) -> Iterator[tuple[str, np.ndarray]]:
+    """A limb is under half as thick as the body. An end is the last 15% in some direction."""
+    depth = ndimage.distance_transform_edt(true)
+    reach = depth.max() / 2
+    yield "limb", largest(true & (ndimage.distance_transform_edt(depth <= reach) > reach + 2))
+    angle, (down, across) = chance.uniform(0, 2 * np.pi), np.indices(true.shape)
+    along = across * np.cos(angle) + down * np.sin(angle)
+    end = largest(true & (along > np.quantile(along[true], 0.85)))
+    yield "end", end
+    yield "background", largest(~true & (ndimage.distance_transform_edt(~end) < 1.5 * reach))
+
+
+def mending() -> None:
+    """What one click does to an outline that lacks a part of its object, or has too much.
+
+    The outline is a true mask with a limb or an end cut off, or with some background beside an end
+    put on. The click is in the middle of that. It is right if it mends half and keeps 95% of the
+    rest. The method was chosen on frames 0 and 20.
+    """
+    options = parser(mending.__doc__)
+    options.add_argument("masks", type=Path, help="a folder of masks for each sequence")
+    options.add_argument("--frames", type=int, nargs="+", default=[10, 30])
+    arguments = options.parse_args()
+    tracker, chance = lockon.Tracker("steady", threads=1), np.random.default_rng(0)
+    trials: dict[str, list[tuple[float, ...]]] = {}
+    for sequence in with_masks(open_dataset(arguments.dataset), arguments.masks).sequences:
+        for frame in arguments.frames:
+            picture, true = sequence.open().frame(frame).picture, true_mask(sequence, frame)
+            for kind, part in parts(true, chance):
+                given = true ^ part
+                click, started = next_click(given, true), time.process_time()
+                mask = tracker.init(picture, mask=given, point=[click]).mask
+                seconds, spilt = time.process_time() - started, (mask & ~true & ~part).sum()
+                mended, kept = (mask == true)[part].mean(), mask[true & ~part].mean()
+                trial = mended, kept, spilt / true.sum(), seconds
+                trials.setdefault(kind, []).append(trial)
+    rows = []
+    for kind, values in trials.items():
+        mended, kept, spilt, seconds = np.transpose(values)
+        right = int(((mended >= MENDED) & (kept >= KEPT)).sum())
+        middles = np.median([mended, spilt, seconds], 1)
+        rows.append([kind, len(values), right, kept.min(), spilt.max(), *middles])
+    header = ["part", "clicks", "right", "least kept", "most spilt", "mended", "spilt", "CPU s"]
+    show("One click on a wrong part. The last three columns are medians", header, rows)
+
+
+def labelling() -> None:
+    """How well `lockon label`'s check tells right tracks from wrong ones, and what labelling costs.
+
+    Each sequence gives two clips, whose target starts from its true box. A track is right if every
+    view overlaps the true box by 0.5.
+    """
+    outcomes = {"kept": [], "did not come back": [], "lost": []}
+    seconds = 0.0
+    for sequence in open_dataset(parser(labelling.__doc__).parse_args().dataset).sequences:
+        for clip in cut_clips(sequence.footage, Sampling(clips=2)):
+            if not sequence.visible[list(clip.frames)].all():
+                continue
+            began = time.process_time()
+            pictures = clip.pictures()
+            start = Prompt(sequence.box(clip.frames.start))
+            forwards = follow({0: start}, pictures, masks=True).get(0)
+            backwards = forwards and follow(
+                {0: Prompt(forwards[-1].box)}, pictures[::-1], masks=False
+            )
+            seconds += time.process_time() - began
+            if not forwards:
+                outcomes["lost"].append(False)
+                continue
+            kept = backwards and came_back(forwards, backwards[0][::-1])
+            overlaps = [
+                r.box.iou(sequence.box(n)) for r, n in zip(forwards, clip.frames, strict=True)
+            ]
+            outcomes["kept" if kept else "did not come back"].append(min(overlaps) >= 0.5)
+
+    rows = [(name, len(right), np.sum(right, dtype=int)) for name, right in outcomes.items()]
+    show("Tracks", ["tracks", "number", "right"], rows)
+    print(f"{seconds / sum(map(len, outcomes.values())):.2f} CPU seconds a track")

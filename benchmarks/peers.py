@@ -123,7 +123,3 @@ def main() -> None:
         rows.append([name, f"{1000 * usual:.2f}", *(f"{figure:.1f}" for figure in figures)])
     header = ["tracker", "mean ms while tracking", "median", "99th percentile", "slowest"]
     show("All updates, over the mean while tracking", header, rows)
-
-
-if __name__ == "__main__":
-    main()

@@ -1,9 +1,10 @@
-"""Load the exports in other tools, and check their frames, labels, ids, boxes and masks.
+"""The exports in other tools, with their frames, labels, ids, boxes and masks checked.
 
 It needs: pip install datumaro supervision motmetrics pycocotools
 """
 
 import tempfile
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import datumaro
@@ -30,7 +31,7 @@ def check(reader: str, boxes: dict, slack: float = 0.01) -> None:
     assert set(boxes) == {(frame, name) for frame in range(FRAMES) for name in NAMES}, boxes
     for (frame, name), box in boxes.items():
         assert np.allclose(box, disc(frame, NAMES.index(name)).box, atol=slack), (reader, box)
-    print(f"{reader}: loads")
+    print(f"- {reader}: loads")
 
 
 def in_datumaro(path: Path, format: str, first: int = 0, ids: int | None = None) -> None:
@@ -56,7 +57,7 @@ def in_supervision(name: str, dataset: supervision.DetectionDataset, slack: floa
     check(f"{name} in supervision", boxes, slack)
 
 
-def main(home: Path) -> None:
+def load_all(home: Path) -> None:
     (home / "clip").mkdir()
     rows = []
     for frame in range(FRAMES):
@@ -75,7 +76,8 @@ def main(home: Path) -> None:
     in_datumaro(home / "mot", "mot_seq", first=1, ids=1)
     in_datumaro(home / "cvat-boxes.xml", "cvat", ids=0)
 
-    coco, boxes = COCO(home / "coco" / "annotations.json"), {}
+    with redirect_stdout(None):  # it chatters
+        coco, boxes = COCO(home / "coco" / "annotations.json"), {}
     for entry in coco.anns.values():
         frame, target = entry["image_id"] - 1, entry["track_id"] - 1
         assert (coco_mask.decode(entry["segmentation"]) == disc(frame, target).array()).all()
@@ -96,6 +98,6 @@ def main(home: Path) -> None:
         check(f"{name} in motmetrics", boxes)
 
 
-if __name__ == "__main__":
+def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        main(Path(folder))
+        load_all(Path(folder))

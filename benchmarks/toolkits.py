@@ -95,7 +95,3 @@ def main() -> None:
                 for key, value in theirs.items()
             ),
         )
-
-
-if __name__ == "__main__":
-    main()

@@ -1,5 +1,6 @@
-"""How time and memory grow with frame size, clip length and targets; and how still a box holds."""
+"""How fast lockon is by itself: on large inputs, on each device, and in training."""
 
+import argparse
 import os
 import subprocess
 import sys
@@ -14,11 +15,21 @@ import av
 import numpy as np
 from common import parser, show
 
-from lockon import Box, MultiTracker, Tracker
+from lockon import Box, LockonError, MultiTracker, Tracker
 from lockon.core.geometry import Size
 from lockon.core.picture import Picturelike
 from lockon.datasets import open_dataset
 from lockon.datasets.sequence import Sequence
+from lockon.nn.families import build_network
+from lockon.runtime.devices import DEVICES
+from lockon.runtime.engine import Arrays
+from lockon.runtime.model import SEARCH, Model
+from lockon.training import loop
+from lockon.training.batches import Batches
+from lockon.training.corpus import read_corpus
+from lockon.training.learner import Learner
+from lockon.training.optimiser import Optimiser
+from lockon.training.recipe import load_recipe
 
 _FRAMES = 100
 
@@ -108,8 +119,9 @@ def stillness(sequence: Sequence, frames: int = 3000) -> list[tuple[str, float]]
     ]
 
 
-def main() -> None:
-    options = parser(__doc__)
+def scaling() -> None:
+    """How time and memory grow with frame size, length and targets, and how still a box holds."""
+    options = parser(scaling.__doc__)
     options.add_argument("--sequence", default="uav-person11")
     options.add_argument("--still", default="vot-bicycle")
     arguments = options.parse_args()
@@ -163,5 +175,95 @@ def main() -> None:
     )
 
 
-if __name__ == "__main__":
-    main()
+class Recorder(Model):
+    seen: list[Arrays]
+
+    def run(self, graph: str, requests: list[Arrays]) -> list[Arrays]:
+        if graph == SEARCH:
+            self.seen += requests
+        return super().run(graph, requests)
+
+
+def compare(name: str, sequences: list) -> list[list[object]]:
+    recorder = Recorder(name, threads=1)
+    recorder.seen = []
+    for sequence in sequences:
+        tracker, frames = Tracker(recorder), sequence.open().frames()
+        tracker.init(next(frames).picture, sequence.box(0))
+        for frame in islice(frames, 3):
+            tracker.update(frame.picture)
+    size = min(request["patch"].shape[1] for request in recorder.seen)
+    samples = [request for request in recorder.seen if request["patch"].shape[1] == size]
+    models = {}
+    for device in DEVICES:
+        try:
+            models[device] = Model(name, 1, device)
+        except LockonError:
+            continue
+    times, peaks = ({device: [] for device in models} for _ in range(2))
+    for device, model in [*models.items()] * 2:
+        for sample in samples:
+            began = time.perf_counter()
+            (maps,) = model.search([sample])
+            times[device].append(time.perf_counter() - began)
+            peaks[device].append(next(iter(maps.values())).max())
+    errors = {
+        device: np.abs(np.subtract(own, peaks["cpu:float32"])) for device, own in peaks.items()
+    }
+    return [
+        [name, size, device, f"{1000 * np.median(times[device]):.2f}", float(errors[device].mean())]
+        for device in models
+    ]
+
+
+def devices() -> None:
+    """One search on each engine and precision that this machine has, on real inputs."""
+    arguments = parser(devices.__doc__, "swift").parse_args()
+    sequences = open_dataset(arguments.dataset).sequences[1::2]
+    show(
+        "One search, one thread",
+        ["model", "px", "device", "median ms", "mean error of the peak"],
+        (row for name in arguments.models for row in compare(name, sequences)),
+    )
+
+
+def cpu_seconds(work: Callable[[], object]) -> float:
+    began = time.process_time()
+    work()
+    return time.process_time() - began
+
+
+def training() -> None:
+    """How many scenes a second does a recipe train on, and where does the time go?
+
+    Times are the CPU's. The batches are staged once beforehand, so reading the pictures is timed
+    apart: a long run reads each of them once.
+    """
+    options = argparse.ArgumentParser(description=training.__doc__)
+    options.add_argument("recipe")
+    options.add_argument("data", type=Path, nargs="+")
+    options.add_argument("--from", dest="start", help="take the network from this model")
+    options.add_argument("--steps", type=int, default=48)
+    arguments = options.parse_args()
+    recipe, steps = load_recipe(arguments.recipe, arguments.start), range(arguments.steps)
+    loop.keep_freed_memory()
+    batches = Batches(read_corpus(arguments.data, smallest=recipe.staging.smallest), recipe)
+    first = cpu_seconds(lambda: [batches.at(step) for step in steps])
+
+    network = build_network(recipe.model.network)
+    network.initialise(lambda step: batches.at(step).templates, 0)
+    optimiser = Optimiser(network, recipe, {})
+    learn = Learner(network, optimiser, recipe.stages[-1], loop.has_bfloat16("cpu"))
+    batches, staging, learning = Batches(batches.corpus, recipe), 0.0, 0.0
+    for step in steps:
+        began = time.process_time()
+        batch = batches.at(step)
+        staging += time.process_time() - began
+        learning += cpu_seconds(lambda batch=batch: learn(batch, 1e-4))
+    scenes = len(steps) * recipe.batch
+    times = [1000 * part / scenes for part in (first, staging, learning)]
+    show(
+        "Milliseconds a scene",
+        ["first staging", "staging", "learning", "scenes a second"],
+        [[*times, scenes / (staging + learning)]],
+    )
