@@ -6,6 +6,7 @@ from typer import Argument, Option
 from lockon.cli.common import Fps, Overwrite, progress_bar, say
 from lockon.core.errors import LockonError
 from lockon.core.files import check_outputs, claiming, print_whole, write_text
+from lockon.tracks.formats import Format
 
 _MOST_ANSWERED = 3
 
@@ -76,6 +77,10 @@ def measure(
         Path | None, Option(help="A CSV of each repetition's range and peak speed.")
     ] = None,
     report: Annotated[Path | None, Option(help="An HTML page of plots, sums and fits.")] = None,
+    strobe: Annotated[
+        Path | None, Option(help="A picture of the targets at even times, and their paths.")
+    ] = None,
+    render: Annotated[Path | None, Option(help="A video with the speeds and angles drawn.")] = None,
     fit_from: Annotated[
         float | None, Option(metavar="SECONDS", help="Where fits start. Default: proposed.")
     ] = None,
@@ -93,6 +98,7 @@ def measure(
     """
     from lockon.measuring import api
     from lockon.measuring.findings import Findings
+    from lockon.tracks.file import is_project
 
     table = None if str(output) == "-" else output
     for path, suffixes in (
@@ -100,13 +106,16 @@ def measure(
         (distances, [".csv"]),
         (repetitions, [".csv"]),
         (report, [".html", ".htm"]),
+        (strobe, [".png", ".jpg", ".jpeg"]),
     ):
         if path and path.suffix and path.suffix.lower() not in suffixes:
             raise LockonError(f"cannot write {path}: its name should end in {suffixes[0]}")
     if fit_from is not None and fit_to is not None and not fit_from < fit_to:
         raise LockonError("--fit-from must be before --fit-to")
-    outputs = [table, distances, repetitions, report]
+    outputs = [table, distances, repetitions, report, strobe, render]
     with claiming(outputs, [track, video, plane, zones, lines], overwrite):
+        if (strobe or render) and not (video or is_project(track)):
+            raise LockonError("a strobe or a render needs the video that was tracked: give --video")
         with progress_bar("measuring", 100) as update:
             motion = api.measure(
                 track,
@@ -129,6 +138,7 @@ def measure(
                 progress=lambda share: update(completed=100 * share),
             )
         check_outputs(outputs, motion.video_files, overwrite)
+        motion = motion.between(fit_from, fit_to)
         if repetitions:  # first, since it may be refused
             write_text(repetitions, motion.repetitions_text())
         if table:
@@ -138,15 +148,30 @@ def measure(
         if distances:
             write_text(distances, motion.distances_text())
         if report:
-            from lockon.measuring.report import report_html
+            motion.write_report(report)
+        pictures: dict[Format, Path | None] = {"strobe": strobe, "render": render}
+        for format, path in pictures.items():
+            if path:
+                from lockon.exports.converting import convert
 
-            write_text(report, report_html(motion, span=(fit_from, fit_to)))
+                convert(
+                    track,
+                    format,
+                    path,
+                    video=video,
+                    copy=copy,
+                    fps=fps,
+                    motion=motion,
+                    overwrite=overwrite,
+                )
     findings = Findings(motion)
     for id in list(motion.targets)[:_MOST_ANSWERED]:
-        answer = motion.answer(id, fit_from, fit_to)
+        answer = motion.answer(id)
         if values := findings.values(answer):
             name, text = values[0]
             say(f"Target {id}: {name} {text}. {findings.basis(answer)}".strip())
+        elif not answer.is_proposed:
+            say(f"Target {id}: {answer.remark}")
     if pooled := findings.pooled_diffusion():
         say(f"Diffusion coefficient: {pooled}.")
     for note in motion.notes:

@@ -36,6 +36,7 @@ SUFFIXES: dict[Format, str] = {
     "render": ".mp4",
     "crop": ".mp4",
     "blur": ".mp4",
+    "strobe": ".png",
     "insert": ".mp4",
     "stabilised": ".mp4",
     "after-effects": ".txt",
@@ -56,6 +57,7 @@ _VIDEOS = {
     "render": "videos:render",
     "crop": "videos:crop",
     "blur": "videos:blur",
+    "strobe": "measured:strobe",
     "insert": "editing.videos:insert",
     "stabilised": "editing.videos:stabilised",
 }
@@ -90,7 +92,7 @@ def export_text(material: Material, format: Format) -> str:
             return annotations.cvat(material.track, material.video.size, len(material.video))
         case "coco":
             return json.dumps(annotations.coco(material.track, material.video.size))
-    kind = "a folder" if format in _FOLDERS else "a video"
+    kind = "a folder" if format in _FOLDERS else "a picture" if format == "strobe" else "a video"
     raise LockonError(f"{format} is {kind}, which cannot go to standard output: name it with -o")
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import get_args
+from typing import TYPE_CHECKING, get_args
 
 from lockon.core.errors import LockonError
 from lockon.core.files import claiming, print_whole
@@ -12,9 +12,13 @@ from lockon.core.geometry import Size
 from lockon.core.words import counted
 from lockon.exports import Exported, Material, export, export_text, is_folder, notes_on
 from lockon.exports.look import Look
-from lockon.tracks.file import Form, is_project, read_track
+from lockon.exports.measured import shows_motion, with_motion
+from lockon.tracks.file import is_project, read_track
 from lockon.tracks.formats import Format, Style
 from lockon.tracks.track import Track
+
+if TYPE_CHECKING:
+    from lockon.measuring.measurement import Measurement
 
 
 def convert(
@@ -32,6 +36,7 @@ def convert(
     size: str | Size | None = None,
     image: str | Path | None = None,
     fps: float | None = None,
+    motion: "Measurement | None" = None,
     overwrite: bool = False,
     progress: Callable[[float], None] = lambda share: None,
 ) -> Exported:
@@ -39,9 +44,13 @@ def convert(
 
     >>> blurred = convert("track.csv", "blur", "private.mp4", video="clip.mp4", accept_exits=True)
     >>> blurred.hidden_whole, blurred.doubtful, blurred.notes
+
+    A strobe or a render shows the ``motion`` that ``lockon.measure`` gave for the same track.
     """
     if to not in get_args(Format):
         raise LockonError(f"the format is one of {', '.join(get_args(Format))}, not {to!r}")
+    if motion and to not in ("strobe", "render"):
+        raise LockonError(f"a motion is for strobe and render, not for {to}")
     if copy and not video:
         raise LockonError("--copy says what --video is: name the copy with --video")
     look, output = Look.of(to, style, aspect, size, image), Path(output)
@@ -55,10 +64,10 @@ def convert(
     with ExitStack() as stack:
         if inputs and is_project(inputs[0]):
             own_footage = None if copy else footage
-            material, notes = _of_project(inputs[0], own_footage, to, ids, fps, progress)
+            material, notes = _of_project(inputs[0], own_footage, to, ids, fps, motion, progress)
         else:
             rows = track if isinstance(track, Track) else read_track(track)
-            material = Material(_chosen(rows, ids, name), progress=progress)
+            material = Material(_chosen(rows, ids, name), progress=progress, motion=motion)
         if to == "blur" and material.track.footage is None and inputs:
             notes.append(
                 f"{name} does not say what footage it is of: check that {video} has the same size"
@@ -110,6 +119,7 @@ def _of_project(
     to: Format,
     ids: Iterable[str] | None,
     fps: float | None,
+    motion: "Measurement | None",
     progress: Callable[[float], None],
 ) -> tuple[Material, list[str]]:
     """Give a project's material, and any note on rows that are out of date."""
@@ -122,9 +132,10 @@ def _of_project(
         if to == "blur":
             raise LockonError(f"{stale}, and a blur could miss the target there: {advice}")
         notes.append(f"{stale}: {advice}")
-    track, extras = _chosen(project.track(recording), ids, str(path)), None
-    if to in get_args(Form) and project.calibration.unit == "m" and len(track):
-        from lockon.measuring.measurement import metre_columns
+    track = _chosen(project.track(recording), ids, str(path))
+    material = Material(track, recording, colours=project.colours, progress=progress)
+    if motion is None and shows_motion(to, project.calibration):
+        from lockon.measuring.measurement import measured
 
-        extras = metre_columns(track, recording, project.calibration, progress)
-    return Material(track, recording, extras, project.colours, progress), notes
+        motion = measured(track, recording, project.calibration, progress)
+    return with_motion(material, motion, to) if motion else material, notes

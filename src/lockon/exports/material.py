@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 from lockon.core.errors import LockonError
 from lockon.exports.look import Look
@@ -12,6 +13,9 @@ from lockon.media.source import Frame, Recording
 from lockon.tracks.file import Extras
 from lockon.tracks.table import Row
 from lockon.tracks.track import Track
+
+if TYPE_CHECKING:
+    from lockon.measuring.motion import Motion
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,8 @@ class Material:
     colours: dict[str, str] = field(default_factory=dict)
     progress: Callable[[float], None] = lambda share: None
     look: Look = field(default_factory=Look)
+    motion: "Motion | None" = None
+    """What a strobe shows, and a render adds."""
 
     def __post_init__(self) -> None:
         if not len(self.track):

@@ -21,7 +21,12 @@ def render(material: Material, path: Path) -> None:
     overlay = Overlay(material.colours)
 
     def draw(frame: Frame, rows: list[Row]) -> Image.Image:
-        return overlay.draw(Image.fromarray(frame.rgb()), rows)
+        image = overlay.draw(Image.fromarray(frame.rgb()), rows)
+        if material.motion:
+            from lockon.measuring.captions import draw_captions
+
+            draw_captions(image, material.motion, frame.index, rows)
+        return image
 
     with writing_video(path, material.video) as add:
         for frame, rows in material.frames():

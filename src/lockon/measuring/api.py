@@ -16,9 +16,9 @@ from lockon.core.errors import LockonError
 from lockon.core.mask import Bools
 from lockon.jobs.matching import at_rate, fitted
 from lockon.measuring.axes import check_plane
-from lockon.measuring.measurement import Measurement, measurement
+from lockon.measuring.measurement import Measurement, measured, measurement
 from lockon.measuring.shapes import checked_zone, read_plane, read_straights, read_zones
-from lockon.measuring.survey import Progress, Survey, survey
+from lockon.measuring.survey import Progress, Survey
 from lockon.media.opening import open_recording, source_files
 from lockon.media.source import Recording
 from lockon.projects.file import open_project
@@ -185,7 +185,7 @@ def measure(
             raise LockonError(f"lengths in {unit} need a scale or a plane")
         if recording is None:
             return measurement(replace(Survey.of_boxes(rows), rate_stated=bool(fps)), calibration)
-        motion = measurement(survey(rows, recording, calibration, progress), calibration)
+        motion = measured(rows, recording, calibration, progress)
         return replace(
             motion,
             stale=stale_frames(project),

@@ -1,9 +1,9 @@
 """A measurement's findings as text, in the unit that suits them, for the report and the page."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import combinations
-from typing import NamedTuple, get_args
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from lockon.core.geometry import Floats
 from lockon.measuring.answers import Answer, Value, main_quantity, swings
 from lockon.measuring.axes import plane_map
 from lockon.measuring.motion import Motion
+from lockon.measuring.trajectory import TURNING
 from lockon.tracks.calibration import Curve
 from lockon.tracks.units import length_text, symbol
 
@@ -42,12 +43,13 @@ class Findings:
         self.motion, self.unit = motion, symbol(unit)
 
     def unit_of(self, quantity: str) -> tuple[str, float]:
-        """Give the unit in which x, y, an angle or a rotation is shown, and its factor."""
-        return (self.unit, self.factor) if quantity in ("x", "y") else ("°", 1.0)
+        """Give the unit in which a quantity's lengths or angles are shown, and its factor."""
+        return ("°", 1.0) if quantity in TURNING else (self.unit, self.factor)
 
     def text(self, value: Value) -> str:
         lengths = 2 if "{}²" in value.unit else value.unit.count("{}")
-        return f"{value.estimate.scaled(self.factor**lengths)} {value.unit.format(self.unit)}"
+        unit = value.unit.format(self.unit)
+        return f"{value.estimate.scaled(self.factor**lengths)} {unit}".replace(" °", "°")
 
     def values(self, answer: Answer) -> list[tuple[str, str]]:
         return [(name, self.text(value)) for name, value in answer.values.items()]
@@ -87,35 +89,36 @@ class Findings:
             return f"The plane rests on four points, which nothing checks, and {axes}."
         return f"The scale is the file's own, and {axes}."
 
-    def sums(self, ids: list[str]) -> Table:
-        summary, unit = self.motion.summary(), self.unit
-        header = ["target", "frames", "time (s)", f"distance ({unit})"]
-        header += [f"mean speed ({unit}/s)", f"top speed ({unit}/s)"]
+    def _sums(self, answers: dict[str, Answer]) -> Iterator[tuple[str, dict[str, Any]]]:
+        """Give the sums of each target's whole path, and of any stretch that the user chose."""
+        for id, answer in answers.items():
+            target = self.motion.targets[id]
+            yield id, target.sums()
+            if answer.span and not answer.is_proposed:
+                yield f"{id}, in the stretch", target.sums(*answer.span)
+
+    def sums(self, answers: dict[str, Answer]) -> Table:
+        header = ["target", "frames", "time (s)", f"distance ({self.unit})"]
+        header += [f"mean speed ({self.unit}/s)", f"top speed ({self.unit}/s)"]
         lengths = "distance", "mean_speed", "top_speed"
         rows = (
-            [
-                id,
-                sums["frames"],
-                sums["seconds"],
-                *(sums[n] and sums[n] * self.factor for n in lengths),
-            ]
-            for id, sums in summary.items()
-            if id in ids
+            [name, sums["frames"], sums["seconds"]]
+            + [sums[length] and sums[length] * self.factor for length in lengths]
+            for name, sums in self._sums(answers)
         )
         return _table("Sums", header, rows)
 
-    def zones(self, ids: list[str]) -> Table:
+    def zones(self, answers: dict[str, Answer]) -> Table:
         rows = (
             [
-                id,
                 name,
-                zone["seconds"],
-                sums["seconds"] and round(100 * zone["seconds"] / sums["seconds"], 1),
-                zone["entries"],
+                zone,
+                stay["seconds"],
+                sums["seconds"] and round(100 * stay["seconds"] / sums["seconds"], 1),
+                stay["entries"],
             ]
-            for id, sums in self.motion.summary().items()
-            for name, zone in sums["zones"].items()
-            if id in ids
+            for name, sums in self._sums(answers)
+            for zone, stay in sums["zones"].items()
         )
         return _table("Zones", ["target", "zone", "time (s)", "share (%)", "entries"], rows)
 
@@ -157,14 +160,19 @@ class Findings:
                         )
                         whole = (text.replace(" ", "\N{NO-BREAK SPACE}") for text in parameters)
                         rows.append(
-                            [axis, curve, "; ".join(whole), f"{fit.scatter * self.factor:.2g}"]
+                            [
+                                axis,
+                                curve,
+                                "; ".join(whole),
+                                float(f"{fit.scatter * self.factor:.2g}"),
+                            ]
                         )
         header = ["axis", "curve", "parameters", f"scatter ({self.unit})"]
         return _table("Every curve over that stretch, with t from its start", header, rows)
 
-    def flights(self, id: str) -> Table:
+    def flights(self, id: str, answer: Answer) -> Table:
         target, unit, rows = self.motion.targets[id], self.unit, []
-        flights = target.smoothed.flights
+        flights = [] if answer.curve == "sine" else target.smoothed.flights
         for first, last in flights if 1 < len(flights) <= _MOST_ROWS else []:
             start, end = target.rows.times[[first, last]].tolist()
             with suppress(LockonError):  # too few positions

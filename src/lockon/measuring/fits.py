@@ -50,6 +50,10 @@ class Fit:
     def __getitem__(self, name: str) -> Estimate:
         return self.parameters[name]
 
+    def within(self, times: Floats) -> Floats:
+        """Give the curve's values at the times that it was fitted over, and NaN at others."""
+        return self.at(np.where((times >= self.start) & (times <= self.end), times, np.nan))
+
 
 def _intervals(slopes: Floats, residuals: Floats, bias: float) -> Floats:
     """Give 95% half-widths, from each parameter's effect on each weighted residual.

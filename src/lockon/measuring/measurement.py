@@ -20,7 +20,7 @@ from lockon.measuring.notes import notes_on
 from lockon.measuring.optics import stated_lens
 from lockon.measuring.survey import Progress, Survey, survey
 from lockon.measuring.timing import Clock, Seen, true_clock
-from lockon.measuring.trajectory import trajectory, turned_away
+from lockon.measuring.trajectory import TURNING, trajectory, turned_away
 from lockon.media.source import Recording
 from lockon.motion.homography import project
 from lockon.motion.scene import CameraPath
@@ -45,8 +45,6 @@ _UNITS = {
 }
 _INTERVALS = [f"{name}_ci95" for name in list(_UNITS)[:7]]
 _STANDARD = ["frame", "time", "id", *_UNITS, "zone", "status"]
-_TURNING = {"angle": "deg", "angle_rate": "deg_s", "rotation": "deg", "spin": "deg_s"}
-"""Columns that a table has only if one of its targets does."""
 
 
 def cells(column: NDArray[Any]) -> list[Any]:
@@ -72,7 +70,7 @@ class Measurement(Motion):
 
     def column_name(self, name: str) -> str:
         """Add a quantity's unit to its name, as in ``vx_m_s``."""
-        unit = (_UNITS | _TURNING).get(name.removesuffix("_ci95"))
+        unit = (_UNITS | TURNING).get(name.removesuffix("_ci95"))
         return f"{name}_{unit.format(self.unit)}" if unit else name
 
     @cached_property
@@ -85,9 +83,7 @@ class Measurement(Motion):
             else np.zeros(len(track))
             for name in [*_STANDARD, *_INTERVALS, "note"]
         }
-        present = [
-            name for name in _TURNING if any(name in t.values for t in self.targets.values())
-        ]
+        present = [name for name in TURNING if any(name in t.values for t in self.targets.values())]
         for name in *present, *(f"{name}_ci95" for name in present):
             columns[name] = np.full(len(track), np.nan)
         columns |= {"frame": track.frames, "time": track.times, "id": track.ids}
@@ -255,14 +251,7 @@ def measurement(surveyed: Survey, calibration: Calibration) -> Measurement:
     return Measurement(track, calibration, axes, targets, note, clock)
 
 
-def metre_columns(
-    track: Track,
-    recording: Recording,
-    calibration: Calibration,
-    progress: Progress = lambda share: None,
-) -> dict[str, list[float | None]]:
-    """Give an export's ``x_m``, ``y_m`` and ``speed_m_s``, or nothing if there is no scale."""
-    if calibration.unit != "m" or not len(track):
-        return {}
-    surveyed = survey(track, recording, calibration, progress)
-    return measurement(surveyed, calibration).export_columns()
+def measured(
+    track: Track, recording: Recording, calibration: Calibration, progress: Progress
+) -> Measurement:
+    return measurement(survey(track, recording, calibration, progress), calibration)

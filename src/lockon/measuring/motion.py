@@ -1,8 +1,10 @@
 """The trajectories of a scene's targets, and the fits and sums that can be asked of them."""
 
-from dataclasses import dataclass, field
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,6 +38,8 @@ class Motion:
     """The frame that the axes are in, for the report."""
     video_files: tuple[Path, ...] = ()
     video_name: str = ""
+    span: tuple[float, float] | None = None
+    """The times that answers keep to, in place of a project's stretch."""
 
     @property
     def unit(self) -> str:
@@ -75,6 +79,13 @@ class Motion:
             raise LockonError(f"the axis is {' or '.join(target.samples)}, not {quantity!r}")
         return target
 
+    def between(self, start: float | None, end: float | None) -> Self:
+        """Give this with its answers, report and strobe kept to the stretch between two times."""
+        if start is None and end is None:
+            return self
+        span = -np.inf if start is None else start, np.inf if end is None else end
+        return replace(self, span=span)
+
     def answer(
         self,
         id: str | None = None,
@@ -86,13 +97,19 @@ class Motion:
 
         What is not given is the project's choice, or else is proposed where the motion is plain.
         """
-        span = None
-        if start is not None or end is not None:
-            span = -np.inf if start is None else start, np.inf if end is None else end
-        elif self.calibration.stretch:
+        span = self.between(start, end).span
+        if span is None and self.calibration.stretch:
             first, last = np.interp(self.calibration.stretch, self.clock.frames, self.clock.times)
             span = float(first), float(last)
         return answer(self.target(id), span, curve or self.calibration.curve)
+
+    def angle_corners(self, frame: int) -> Iterator[tuple[Floats, float]]:
+        """Give the targets of each angle in a frame's pixels, in order, and its degrees there."""
+        for ids in self.calibration.angles:
+            targets = [self.targets[id] for id in ids if id in self.targets]
+            if len(targets) == len(ids) and math.isfinite(angle := targets[1].at(frame, "angle")):
+                corners = [[target.at(frame, axis) for axis in "xy"] for target in targets]
+                yield self.axes.shown(np.array(corners), frame), angle
 
     def repetitions(self, id: str | None = None, of: str | None = None) -> list[Repetition]:
         """List the repetitions in x, y, angle or rotation. The default is the main one of those."""
@@ -113,26 +130,6 @@ class Motion:
         apart = np.linalg.norm(one.positions[rows] - other.positions[other_rows], axis=1)
         return one.rows.times[rows], apart
 
-    def summary(self) -> dict[str, dict[str, Any]]:
+    def summary(self, start: float = -np.inf, end: float = np.inf) -> dict[str, dict[str, Any]]:
         """Give each target's time, distance and speeds, and its stays in each zone."""
-        summaries = {}
-        for id, target in self.targets.items():
-            durations, speeds = target.durations, target.values["speed"]
-            known = np.isfinite(target.values["x"])
-            distance = float(np.nanmax(target.values["distance"], initial=0))
-            seconds, is_timed = float(durations.sum()), not any(target.doubts)
-            summaries[id] = {
-                "frames": int(known.sum()),
-                "seconds": seconds if is_timed else None,
-                "distance": distance if seconds else None,
-                "mean_speed": distance / seconds if seconds and is_timed else None,
-                "top_speed": float(np.nanmax(speeds)) if np.isfinite(speeds).any() else None,
-                "zones": {
-                    name: {
-                        "seconds": float(durations[within].sum()) if is_timed else None,
-                        "entries": int((np.diff(within[known].astype(int), prepend=0) > 0).sum()),
-                    }
-                    for name, within in target.zones.items()
-                },
-            }
-        return summaries
+        return {id: target.sums(start, end) for id, target in self.targets.items()}

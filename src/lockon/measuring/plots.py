@@ -13,6 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 from PIL import Image
 
 from lockon.core.geometry import Box, Floats
@@ -75,7 +76,8 @@ def _backdrop(axes: Axes, findings: Findings, picture: Picture, extent: Floats) 
         Image.Resampling.BILINEAR,
         fillcolor="white",
     )
-    axes.imshow(image, extent=tuple(extent.T.ravel().tolist()), origin="lower", alpha=0.55)
+    (left, low), (right, high) = extent
+    axes.imshow(image, extent=(left, right, low, high), origin="lower", alpha=0.55)
 
 
 def maps(findings: Findings, picture: Picture | None) -> str | None:
@@ -98,9 +100,9 @@ def maps(findings: Findings, picture: Picture | None) -> str | None:
     spans = 1.04 * np.maximum(spans, max(0.3 * spans.max(), frame.pixel_size * factor))
     extent = extent.mean(0) + np.outer((-0.5, 0.5), spans)
     figure = Figure(
-        (_WIDTH, float(np.clip(5 * spans[1] / spans[0] + 1.2, 2.6, 4.6))), layout="compressed"
+        (_WIDTH, float(np.clip(5.6 * spans[1] / spans[0] + 1.2, 2.6, 5))), layout="constrained"
     )
-    path, occupancy = figure.subplots(1, 2, width_ratios=(3, 2))
+    path, occupancy = figure.subplots(1, 2, width_ratios=(2, 1))
     if picture:
         _backdrop(path, findings, picture, extent)
 
@@ -130,7 +132,11 @@ def maps(findings: Findings, picture: Picture | None) -> str | None:
         *edges, counts, cmap="Oranges", norm=PowerNorm(0.5, 0, counts.max() or 1)
     )
     figure.colorbar(
-        heat, ax=occupancy, label=f"{'time (s)' if is_timed else 'frames'} in each cell", **bar
+        heat,
+        ax=occupancy,
+        ticks=MaxNLocator(3),
+        label=f"{'time (s)' if is_timed else 'frames'} in each cell",
+        **bar,
     )
     for axes in path, occupancy:
         for name, corners in zones:
@@ -160,10 +166,6 @@ def over_time(findings: Findings, id: str, answer: Answer) -> str:
     few = slice(None, None, max(1, len(times) // _MOST_POINTS))
     dots: dict[str, Any] = {"marker": ".", "linestyle": "", "markersize": 2.5}
 
-    def fitted(name: str) -> Floats:
-        fit = answer.fits[name]
-        return fit.at(np.where((times >= fit.start) & (times <= fit.end), times, np.nan))
-
     def quantity(axes: Axes, name: str, unit: str, factor: float) -> None:
         series, margin = values[name] * factor, values[f"{name}_ci95"] * factor
         axes.plot(
@@ -178,12 +180,14 @@ def over_time(findings: Findings, id: str, answer: Answer) -> str:
         if name in target.samples:
             axes.plot(along[few], target.samples[name][0][few] * factor, color=_BLUE, **dots)
         if name in answer.fits:
-            axes.plot(along, fitted(name) * factor, "--", color=_ORANGE, linewidth=1.2)
+            axes.plot(
+                along, answer.fits[name].within(times) * factor, "--", color=_ORANGE, linewidth=1.2
+            )
         _label(axes, f"{name.replace('_', ' ')} ({unit})", across)
 
     def residuals(axes: Axes, name: str) -> None:
         unit, factor = findings.unit_of(name)
-        left = (target.samples[name][0] - fitted(name)) * factor
+        left = (target.samples[name][0] - answer.fits[name].within(times)) * factor
         axes.plot(along[few], left[few], color=_ORANGE, **dots)
         _label(axes, f"{name} less the {answer.curve} ({unit})", across)
 
@@ -201,7 +205,7 @@ def over_time(findings: Findings, id: str, answer: Answer) -> str:
     for name in "angle", "rotation":
         units |= {name: "°", RATES[name]: "°/s"} if name in values else {}
     panels: list[Panel] = [
-        partial(quantity, name=name, unit=unit, factor=1 if "°" in unit else findings.factor)
+        partial(quantity, name=name, unit=unit, factor=findings.unit_of(name)[1])
         for name, unit in units.items()
         if np.isfinite(values[name]).any()
     ]

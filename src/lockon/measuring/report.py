@@ -31,17 +31,13 @@ def _footage(motion: Motion, name: str) -> str:
     return ", ".join([*parts, counted(len(motion.targets), "target")]) + "."
 
 
-def report_html(
-    motion: Motion,
-    recording: Recording | None = None,
-    span: tuple[float | None, float | None] = (None, None),
-) -> str:
-    """Make the page. Paths are drawn over a frame of the video, and fits keep to ``span``."""
+def report_html(motion: Motion, recording: Recording | None = None) -> str:
+    """Make the page. Paths are drawn over a frame of the video."""
     picture, name = motion.picture, motion.video_name
     if recording is not None:
         picture, name = recording.frame(motion.axes.frame).picture, Path(recording.name).name
     findings, ids = Findings(motion), list(motion.targets)
-    answers = {id: motion.answer(id, *span) for id in ids}
+    answers = {id: motion.answer(id) for id in ids}
     placed = [id for id in ids if np.isfinite(motion.targets[id].values["x"]).any()]
     pairs = findings.closest_pairs()
     template = jinja2.Template(
@@ -53,7 +49,7 @@ def report_html(
         findings=findings,
         notes=notes_on(motion),
         answers=answers,
-        tables=[findings.sums(ids), findings.zones(ids)],
+        tables=[findings.sums(answers), findings.zones(answers)],
         maps=plots.maps(findings, picture),
         sections=[
             {
@@ -62,7 +58,7 @@ def report_html(
                 "tables": [
                     findings.repetitions(id),
                     findings.fits(id, answers[id].span or (-math.inf, math.inf)),
-                    findings.flights(id),
+                    findings.flights(id, answers[id]),
                 ],
             }
             for id in placed[:_MOST_PLOTTED]

@@ -1,6 +1,7 @@
 """One target's motion in the scene: from its surveyed positions to smoothed kinematics."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +23,8 @@ from lockon.tracks.track import Track
 Z95 = 1.96
 RATES = {"x": "vx", "y": "vy", "angle": "angle_rate", "rotation": "spin"}
 """The quantities that can be fitted, and the names of their rates of change."""
+TURNING = {"angle": "deg", "angle_rate": "deg_s", "rotation": "deg", "spin": "deg_s"}
+"""The quantities that only some targets have, and their units."""
 _PER_SECOND = "vx", "vy", "speed", "ax", "ay", "spin"
 _WANDERING = 1.25
 """How often a bias changes by its own size in the time that is smoothed over. It is set so that
@@ -64,6 +67,34 @@ class Trajectory:
     @property
     def durations(self) -> Floats:
         return kinematics.durations(self.rows.times, self.joined)
+
+    def at(self, frame: int, name: str) -> float:
+        """Give one of the ``values`` in a frame, or NaN."""
+        row = np.searchsorted(self.rows.frames, frame)
+        is_known = name in self.values and row < len(self.rows) and self.rows.frames[row] == frame
+        return float(self.values[name][row]) if is_known else np.nan
+
+    def sums(self, start: float = -np.inf, end: float = np.inf) -> dict[str, Any]:
+        rows = (self.rows.times >= start) & (self.rows.times <= end)
+        known = rows & np.isfinite(self.values["x"])
+        durations = kinematics.durations(self.rows.times, self.joined & rows[1:] & rows[:-1])
+        seconds, is_timed = float(durations.sum()), not any(self.doubts[rows])
+        distance = float(np.ptp(self.values["distance"][known])) if seconds else None
+        speeds = self.values["speed"][rows]
+        return {
+            "frames": int(known.sum()),
+            "seconds": seconds if is_timed else None,
+            "distance": distance,
+            "mean_speed": distance / seconds if distance is not None and is_timed else None,
+            "top_speed": float(np.nanmax(speeds)) if np.isfinite(speeds).any() else None,
+            "zones": {
+                name: {
+                    "seconds": float(durations[within].sum()) if is_timed else None,
+                    "entries": int((np.diff(within[known].astype(int), prepend=0) > 0).sum()),
+                }
+                for name, within in self.zones.items()
+            },
+        }
 
     def check_timed(self, rows: NDArray[np.bool_] | slice = slice(None)) -> None:
         if doubt := next(filter(None, self.doubts[rows]), None):

@@ -18,6 +18,11 @@ _TINT = 80
 """The opacity, out of 255, of the colour inside an outline."""
 
 
+def line_and_text_sizes(frame: Size) -> tuple[int, int]:
+    line = max(2, min(frame) // 300)
+    return line, 6 * line + 1
+
+
 class Overlay:
     """Draws the rows of one frame after another, and keeps each target's trail."""
 
@@ -29,8 +34,8 @@ class Overlay:
 
     def draw(self, image: Image.Image, rows: Iterable[Row]) -> Image.Image:
         """Draw into ``image``. Targets without a box are listed in its top left corner."""
-        pen, line = ImageDraw.Draw(image), max(2, min(image.size) // 300)
-        thin_line, text_size, notices = line // 2, 6 * line + 1, 0
+        pen, (line, text_size) = ImageDraw.Draw(image), line_and_text_sizes(image.size)
+        thin_line, notices = line // 2, 0
         for row in rows:
             colour = self._colours.setdefault(row.id, COLOURS[len(self._colours) % len(COLOURS)])
             trail, box = self._trails[row.id], row.measured

@@ -10,10 +10,11 @@ from lockon.core.prompt import Click, Prompt
 from lockon.exports.look import WITH_ARTWORK, Look
 from lockon.measuring.axes import plane_map
 from lockon.measuring.shapes import checked_zone
+from lockon.motion.lens import from_lines
 from lockon.studio.downloads import Format
 from lockon.studio.measurements import restated
 from lockon.studio.workspace import Workspace
-from lockon.tracks.calibration import Calibration, Line, Origin, Plane, Zone
+from lockon.tracks.calibration import Calibration, Line, Origin, Plane, Straight, Zone
 from lockon.tracks.formats import Style
 from lockon.tracks.units import to_metres
 
@@ -22,7 +23,15 @@ _Edit = Literal[
 ]
 _Tracking = Literal["forward", "backward", "update", "pause", "resume", "cancel"]
 _Calibrating = Literal[
-    "line", "plane", "origin", "unscale", "unorigin", "y_up", "fixed_camera", "measuring"
+    "line",
+    "plane",
+    "origin",
+    "unscale",
+    "unorigin",
+    "y_up",
+    "fixed_camera",
+    "measuring",
+    "straight",
 ]
 _Zoning = Literal["zone", "rename_zone", "move_zone", "unzone"]
 _Point = tuple[FiniteFloat, FiniteFloat]
@@ -116,6 +125,11 @@ def apply(workspace: Workspace, change: Change) -> None:
             downloads.cancel()
         case "open":
             workspace.open(change.name or "")
+        case "straight":
+            old = editor.project.calibration
+            straights = *old.straights, Straight(tuple(change.points), frame)
+            from_lines(editor.recording.size, [one.points for one in straights])  # may refuse them
+            editor.calibrate(replace(old, straights=straights))
         case "zone" | "rename_zone" | "move_zone" | "unzone":
             old = editor.project.calibration
             editor.calibrate(replace(old, zones=_zones(list(old.zones), change)))

@@ -11,6 +11,7 @@ from lockon import exports
 from lockon.core.errors import LockonError
 from lockon.core.files import write_text
 from lockon.exports.look import Look
+from lockon.exports.measured import shows_motion, with_motion
 from lockon.projects.project import Project
 from lockon.studio.editor import Editor
 from lockon.studio.job import Job
@@ -135,16 +136,15 @@ class Downloads:
 
             write_text(path, report_html(measured(), recording))
         else:
-            in_metres = format in ("csv", "json") and project.calibration.unit == "m"
-            extras = measured().export_columns() if in_metres else {}
             material = exports.Material(
                 track,
                 recording,
-                extras=extras,
                 colours=project.colours,
                 progress=job.report,
                 look=request.look,
             )
+            if shows_motion(format, project.calibration):
+                material = with_motion(material, measured(), format)
             return exports.export(material, format, path)
         return exports.Exported()
 

@@ -159,7 +159,8 @@ class Editor:
             if colour is not None and not re.fullmatch(COLOUR, colour):
                 raise LockonError("a colour is written like #2ee86b")
             described = replace(target, name=name, colour=colour or target.colour)
-            self._commit(self.project.with_targets(described))
+            calibration = self.project.calibration.renamed(target.name, name)
+            self._commit(replace(self.project.with_targets(described), calibration=calibration))
 
     def set_model(self, key: int, model: str) -> None:
         """Choose a target's model. Unless it is now tracked again, its marks are selected anew."""

@@ -16,15 +16,15 @@ from lockon.projects.project import Project
 from lockon.studio.editor import Editor
 from lockon.studio.job import Job
 from lockon.tracks.calibration import Calibration
-from lockon.tracks.units import length_text, symbol
+from lockon.tracks.units import length_text
 
 # Measuring loads SciPy, which the page should not have to wait for before it opens.
 if TYPE_CHECKING:
     from lockon.measuring.measurement import Measurement
     from lockon.measuring.survey import Survey
 
-_LENGTHS = "x", "y", "speed", "distance", "x_ci95", "y_ci95", "speed_ci95"
-_SETTINGS = {"at", "output_unit", "angles", "readout", "stretch", "curve"}
+_QUANTITIES = {"x", "y", "speed", "distance", "angle", "angle_rate", "rotation", "spin"}
+_SETTINGS = {"at", "output_unit", "angles", "straights", "readout", "stretch", "curve"}
 
 
 def restated(calibration: Calibration, settings: dict[str, Any]) -> Calibration:
@@ -49,6 +49,7 @@ class Measurements:
         self._names: dict[int, str] = {}
         """The targets' names when the latest measurement was made, by key."""
         self._count = 0
+        self._measured: tuple[Project, Measurement] | None = None
         self._job: Job | None = None
         self._version: tuple[str, int] | None = None
         self._starting = threading.Lock()
@@ -65,10 +66,19 @@ class Measurements:
         from lockon.measuring.survey import survey
 
         recording, calibration = self._editor.recording, project.calibration
+        if self._measured:
+            before, motion = self._measured
+            refitted = replace(
+                before.calibration, stretch=calibration.stretch, curve=calibration.curve
+            )
+            if before.targets is project.targets and refitted == calibration:
+                return replace(motion, calibration=calibration)
         self._survey = surveyed = survey(
             project.track(recording), recording, calibration, progress, earlier=self._survey
         )
-        return replace(measurement(surveyed, calibration), stale=stale_frames(project))
+        motion = replace(measurement(surveyed, calibration), stale=stale_frames(project))
+        self._measured = project, motion
+        return motion
 
     def state(self) -> dict[str, Any]:
         """Say how far measuring has come, and start it if it is due."""
@@ -94,20 +104,38 @@ class Measurements:
             "scale": line and length_text(line.metres),
         }
 
-    def columns(self, key: int) -> dict[str, Any] | None:
-        """Give a target's values by frame, with None where there is none."""
-        latest, name = self._latest, self._names.get(key)
-        if latest is None or name is None:
+    def view(self, key: int) -> dict[str, Any] | None:
+        """Give a target's values by frame, with NaN where there is none, and its findings."""
+        from lockon.measuring.findings import Findings
+
+        latest, id = self._latest, self._names.get(key)
+        if latest is None or id is None or id not in latest.targets:
             return None
-        rows, (unit, factor) = latest["id"] == name, latest.shown_unit
-        values = {column: latest[column][rows] for column in ("frame", "time", "zone", "note")}
-        values |= {column: latest[column][rows] * factor for column in _LENGTHS}
-        about = {
-            "unit": symbol(unit),
-            "pixel": latest.axes.pixel_size * factor,
+        findings, target, answer = Findings(latest), latest.targets[id], latest.answer(id)
+        rows, times, answers = latest["id"] == id, target.rows.times, {id: answer}
+        columns = {name: latest[name][rows] for name in ("frame", "time", "zone", "note")}
+        for name in _QUANTITIES & target.values.keys():
+            factor = findings.unit_of(name)[1]
+            for column in {name, f"{name}_ci95"} & target.values.keys():
+                columns[column] = target.values[column] * factor
+            if name in answer.fits:
+                columns[f"{name}_fit"] = answer.fits[name].within(times) * factor
+        values = findings.values(answer)
+        if target.smoothed.is_random and (pooled := findings.pooled_diffusion()):
+            values.append(("of all", pooled))
+        span = answer.span and np.interp(answer.span, times, target.rows.frames).round().tolist()
+        tables = findings.sums(answers), findings.zones(answers), findings.repetitions(id)
+        return {
+            "unit": findings.unit,
+            "pixel": latest.axes.pixel_size * findings.factor,
             "timed": not all(latest.clock.doubts),
+            "columns": {name: column.tolist() for name, column in columns.items()},
+            "answer": {"values": values, "basis": findings.basis(answer), "frames": span},
+            "tables": [table._asdict() for table in tables if table.rows],
         }
-        return about | {name: column.tolist() for name, column in values.items()}
+
+    def angles(self, frame: int) -> list[tuple[Floats, float]]:
+        return list(self._latest.angle_corners(frame)) if self._latest else []
 
     def carried(self, points: Any, source: int | None, frame: int) -> Floats | None:
         """Move points of one frame to another, or give None if the camera's motion is unknown."""

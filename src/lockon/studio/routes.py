@@ -110,7 +110,7 @@ def studio_routes(workspace: Workspace) -> APIRouter:
 
     @routes.get("/motion/{key}")
     def motion(key: int) -> Response:
-        return _json(workspace.current.measurements.columns(key))
+        return _json(workspace.current.measurements.view(key))
 
     @routes.get("/state")
     def state(revision: str = "", seen: int = 0) -> Response:

@@ -114,6 +114,11 @@ def _guides(calibration: Calibration, measurements: Measurements, frame: int) ->
         ({"kind": "zone", "label": zone.name, "key": key}, zone.corners, zone.frame)
         for key, zone in enumerate(calibration.zones)
     ]
+    shapes += [({"kind": "straight"}, one.points, one.frame) for one in calibration.straights]
+    shapes += [
+        ({"kind": "angle", "label": f"{degrees:.1f}°"}, corners, frame)
+        for corners, degrees in measurements.angles(frame)
+    ]
     if line:
         shapes.append(({"kind": "line", "label": length_text(line.metres)}, line.ends, line.frame))
     if plane:

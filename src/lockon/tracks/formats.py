@@ -17,6 +17,7 @@ Format = Literal[
     "render",
     "crop",
     "blur",
+    "strobe",
     Pinned,
 ]
 Style = Literal["blur", "pixels", "fill"]

@@ -1,4 +1,4 @@
-// The tools for the scale, the plane, the origin and zones, and the list of what has been set.
+// The tools for the scale, the plane, the origin, zones, angles and the lens, and the list of what has been set.
 import { $, askIn, complain, make } from "./dom.js";
 import { cornersAt, drawingLine, movingCorners } from "./drags.js";
 import { distance } from "./geometry.js";
@@ -41,12 +41,19 @@ class Draft {
 export class Calibration {
   #listed = null;
   #zoneCount = 0;
+  #names = [];
+  #angles = [];
 
   /** `send` asks for a change and throws if it is refused; `change` shows the refusal itself. */
   constructor(stage, playhead, { send, change, use, goTo, changed }) {
     Object.assign(this, { stage, playhead, send, change, use, goTo, changed });
     $("y-up").onchange = () => change("y_up", { on: $("y-up").checked });
     $("fixed-camera").onchange = () => change("fixed_camera", { on: $("fixed-camera").checked });
+    $("angle").onclick = () => this.#askForAngle();
+    for (const [id, setting] of [["at", "at"], ["unit", "output_unit"]]) {
+      $(id).onchange = () => change("measuring", { settings: { [setting]: $(id).value || null } });
+    }
+    $("readout").onchange = () => change("measuring", { settings: { readout: $("readout").valueAsNumber / 1000 || null } });
     const setOrigin = async points => await change("origin", { points }) && use(null);
     const setLine = async points => await askIn($("length"), () => send("line", { points, lengths: [$("metres").value] })) && use(null);
     const axes = points => ({ kind: "origin", points, up: $("y-up").checked });
@@ -63,7 +70,19 @@ export class Calibration {
         $("zone-name").value = "";
         return askIn($("naming"), async () => send("zone", { ...await draft.carried(), name: $("zone-name").value }));
       }),
+      straight: this.#cornerTool("Click three or more points along something straight, far from the picture's centre. Then press Enter.", [3, Infinity], draft =>
+        change("straight", { points: draft.corners.map(({ point }) => point) })),
     };
+    // It is in the picture that a lens bends a line, so its points are all of one frame.
+    this.tools.straight.leaveFrame = this.tools.straight.reset;
+  }
+
+  #askForAngle() {
+    const fields = ["angle-from", "angle-at", "angle-to"].map($), names = this.#names;
+    fields.forEach((field, n) => field.replaceChildren(
+      ...n === 2 ? [make("option", { value: "" }, "the x axis")] : [],
+      ...names.map((name, place) => make("option", { value: name, selected: place === n }, name))));
+    askIn($("angling"), () => this.send("measuring", { settings: { angles: [...this.#angles, fields.map(({ value }) => value).filter(Boolean)] } }));
   }
 
   /** `submit` says whether the corners were taken. If they were not, they can still be changed. */
@@ -113,11 +132,17 @@ export class Calibration {
     return ["Zone:", field, make("button", { ariaLabel: `Move ${name}`, onclick: () => this.#move(key, frame) }, "Move")];
   }
 
-  update({ calibration, measuring }) {
-    const { line, plane, origin, zones } = calibration;
+  update({ calibration, measuring }, targets) {
+    const { line, plane, origin, zones, angles, straights, readout } = calibration;
+    this.#names = targets.map(({ name }) => name);
+    this.#angles = angles;
+    $("angle").disabled = targets.length < 2;
+    $("at").value = calibration.at ?? "";
+    $("unit").value = calibration.output_unit ?? "";
+    if (document.activeElement !== $("readout")) $("readout").value = readout ? Number((1000 * readout).toPrecision(9)) : "";
     $("y-up").checked = measuring.y_up ?? calibration.y_up;
     $("fixed-camera").checked = calibration.fixed_camera;
-    const listing = JSON.stringify([line, plane, origin, zones]);
+    const listing = JSON.stringify([line, plane, origin, zones, angles, straights]);
     if (listing === this.#listed) return;
     this.#listed = listing;
     // Zones are known by their places in the list, which have then changed.
@@ -127,10 +152,12 @@ export class Calibration {
       line && [`Scale: ${measuring.scale}`, "unscale"],
       plane && ["Plane", "unscale"],
       origin && [origin.towards ? `Origin, x axis ${bearing(origin)}` : "Origin", "unorigin"],
-      ...zones.map((zone, key) => [`Zone: ${zone.name}`, "unzone", key, this.#zoneParts(zone, key)]),
+      ...zones.map((zone, key) => [`Zone: ${zone.name}`, "unzone", { key }, this.#zoneParts(zone, key)]),
+      ...angles.map((names, n) => [`Angle: ${names.join(", ")}`, "measuring", { settings: { angles: angles.toSpliced(n, 1) } }]),
+      ...straights.map((_, n) => [`Straight line ${n + 1}`, "measuring", { settings: { straights: straights.toSpliced(n, 1) } }]),
     ];
-    $("calibration").replaceChildren(...entries.filter(Boolean).map(([label, action, key = 0, parts = [label]]) =>
-      make("li", {}, ...parts, make("button", { ariaLabel: `Remove ${label}`, onclick: () => this.change(action, { key }) }, "×"))));
+    $("calibration").replaceChildren(...entries.filter(Boolean).map(([label, action, details, parts = [label]]) =>
+      make("li", {}, ...parts, make("button", { ariaLabel: `Remove ${label}`, onclick: () => this.change(action, details) }, "×"))));
   }
 }
 

@@ -39,7 +39,7 @@ export async function edit(opened) {
   timeline = new Timeline(video.times, { goTo, select });
   targets = new TargetList(video.models, { change, select });
   calibration = new Calibration(stage, playhead, { send, change, use, goTo, changed: draw });
-  motion = new Motion(draw, change, goTo);
+  motion = new Motion({ change, goTo, changed: draw });
   downloads = new Downloads(project, playhead, { change, goTo, changed: draw });
   inserts = new Inserts(project, playhead, stage, draw);
   const mark = details => amend("mark", details), mend = details => amend("mend", details);
@@ -192,7 +192,7 @@ function draw() {
   inserts.update(target);
   timeline.update(project, selected, playhead.wanted, downloads.review?.hidden_whole);
   targets.update(project.targets, selected);
-  calibration.update(project.state);
+  calibration.update(project.state, project.targets);
   motion.update(project.state, target, frame);
   listStretches($("changed"), target?.spans.changed ?? [], frames => `The latest edit changed ${frames}`, goTo);
   $("hint").textContent = hint(target);

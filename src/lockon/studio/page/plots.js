@@ -1,5 +1,5 @@
 // A line plot with ticks at round numbers.
-import { context, polyline } from "./canvas.js";
+import { clamp, context, polyline } from "./canvas.js";
 
 const LEFT = 42, RIGHT = 10, TOP = 18, BOTTOM = 16;
 
@@ -19,8 +19,9 @@ function range(values, fromZero) {
   return [fromZero ? 0 : low - margin, high + margin];
 }
 
-/** With `down` values grow downwards, and with `square` both axes have one scale. */
-export function plot(canvas, { title, points, colour, marked, down = false, square = false, fromZero = false }) {
+/** With `down` values grow downwards, and with `square` both axes have one scale. `curve` is dashed
+ * over the points, and `band` is a range across. Gives the function from a pixel across to its value. */
+export function plot(canvas, { title, points, colour, marked, curve = [], band = null, down = false, square = false, fromZero = false }) {
   const { pen, width, height } = context(canvas), room = [width - LEFT - RIGHT, height - TOP - BOTTOM];
   Object.assign(pen, { fillStyle: "#11151b" }).fillRect(LEFT, TOP, ...room);
   Object.assign(pen, { fillStyle: "#e7ebf1" }).fillText(title, LEFT, 12);
@@ -44,9 +45,20 @@ export function plot(canvas, { title, points, colour, marked, down = false, squa
     pen.fillText(label, LEFT - 4, up(y) + 4);
   }
   const place = point => point && [across(point[0]), up(point[1])];
+  if (band) {
+    const [from, to] = band.map(x => clamp(across(x), LEFT, LEFT + room[0]));
+    Object.assign(pen, { fillStyle: "#2f6fed44" }).fillRect(from, TOP, to - from, room[1]);
+  }
   polyline(pen, points.map(place), colour);
-  if (!points[marked]) return;
+  if (points[marked]) {
+    pen.beginPath();
+    pen.arc(...place(points[marked]), 3, 0, 2 * Math.PI);
+    Object.assign(pen, { fillStyle: "#fff" }).fill();
+  }
   pen.beginPath();
-  pen.arc(...place(points[marked]), 3, 0, 2 * Math.PI);
-  Object.assign(pen, { fillStyle: "#fff" }).fill();
+  pen.rect(LEFT, TOP, ...room);
+  pen.clip();
+  pen.setLineDash([3, 4]);
+  polyline(pen, curve.map(place), "#fff");
+  return pixel => ranges[0][0] + (pixel - LEFT) / room[0] * (ranges[0][1] - ranges[0][0]);
 }

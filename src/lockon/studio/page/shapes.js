@@ -86,5 +86,6 @@ export function drawGuide(pen, place, guide) {
   if (kind === "origin") return drawAxes(pen, placed, guide);
   drawPath(pen, kind === "zone" || kind === "plane" ? [...placed, placed[0]] : placed, colour);
   for (const point of placed) drawDot(pen, point, colour, 3);
-  if (label) drawLabel(pen, label, [placed[0][0] + 6, placed[0][1]], colour);
+  const [x, y] = placed[kind === "angle" ? 1 : 0];
+  if (label) drawLabel(pen, label, [x + 6, kind === "angle" ? y + 2 * LABEL : y], colour);
 }
