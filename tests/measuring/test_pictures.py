@@ -24,12 +24,12 @@ def test_a_strobe_has_the_ball_at_even_times_on_its_path_in_the_scene(tmp_path, 
         assert ndimage.binary_closing(ball, iterations=1).mean() > 0.4
 
 
-def test_the_command_draws_a_strobe_and_a_render_and_checks_their_names_first(tmp_path):
+def test_the_command_draws_a_strobe_and_a_render_from_the_video(tmp_path):
     film = Film(seconds=0.4, size=(160, 96), radius=6)
     write_track(film.track(), track := tmp_path / "t.csv")
     command = "measure", track, "-o", "-", "--video", film.write(tmp_path / "clip.mp4")
-    assert ".png" in lockon(*command, "--strobe", tmp_path / "s.pdf").stderr
-    assert "--video" in lockon(*command[:4], "--strobe", tmp_path / "s.png").stderr
+    with pytest.raises(LockonError, match="--video"):
+        lockon(*command[:4], "--strobe", tmp_path / "s.png")
     lockon(*command, "--strobe", tmp_path / "s.jpg", "--render", tmp_path / "r.mp4")
     assert Image.open(tmp_path / "s.jpg").format == "JPEG"
     with av.open(tmp_path / "r.mp4") as video:

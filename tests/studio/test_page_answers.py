@@ -55,11 +55,12 @@ def test_an_angle_follows_its_targets_names_and_lines_must_show_the_lens(page, s
         [(120, 60)] * 10,
         (120, 60) + 140 * np.c_[np.cos(turns), np.sin(turns)],
     ]
-    video = write(tmp_path / "arm.mp4", [scene(*places) for places in zip(*paths, strict=True)])
+    video = write(tmp_path / "arm.mp4", [scene(*places)[0] for places in zip(*paths, strict=True)])
     boxes = ([Box.from_centre(*point, 40, 40) for point in path] for path in paths)
     editor = served(video, lambda editor: stored(editor, *boxes))
     page.locator("#angle").click()
     page.locator("#angling .primary").click()
+    expect(page.locator("#angling")).to_be_hidden()
     page.locator("#targets [type=text]").nth(1).fill("elbow")
     press(page, "Enter")
     expect(page.locator("#calibration")).to_contain_text("Angle: target 1, elbow, target 3")
