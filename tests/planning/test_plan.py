@@ -11,9 +11,10 @@ from lockon import Box, Given, MultiTracker, Result
 from lockon.core.prompt import Prompt
 from lockon.media.opening import open_recording
 from lockon.media.stack import DiskStack
-from lockon.planning.fusing import DOUBTFUL, fuse
+from lockon.planning.fusing import fuse
 from lockon.planning.plan import Plan
 from lockon.planning.spans import spans_of
+from lockon.tracks.table import DOUBTFUL
 
 FRAMES, BOXES = walk()
 

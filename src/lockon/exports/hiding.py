@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 
 from lockon.core.geometry import Box, Floats
 from lockon.core.mask import Bools, Mask
-from lockon.planning.fusing import DOUBTFUL
-from lockon.tracks.table import Row
+from lockon.tracks.table import DOUBTFUL, Row
 from lockon.tracks.track import Track, stretches
 
 _MARGIN = 1.5

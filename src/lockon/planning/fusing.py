@@ -7,8 +7,6 @@ import numpy as np
 from lockon.core.geometry import Box
 from lockon.tracking.step import Result
 
-DOUBTFUL = 0.7
-"""A row with a lower score is worth a person's look."""
 _AGREEMENT = 0.3
 """Boxes that overlap this much are on the same object."""
 _JOINED, _STRAYED = 4.0, 0.5

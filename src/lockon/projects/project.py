@@ -9,12 +9,11 @@ import numpy as np
 from lockon.core.mask import Bools, Mask
 from lockon.jobs.matching import footage_of
 from lockon.media.source import Recording
-from lockon.planning.fusing import DOUBTFUL
 from lockon.planning.spans import Marks, Span, spans_of
 from lockon.tracking.sam.overlap import separated
 from lockon.tracking.step import Result
 from lockon.tracks.calibration import Calibration
-from lockon.tracks.table import Row
+from lockon.tracks.table import DOUBTFUL, Row
 from lockon.tracks.track import Track, objects, stretches
 
 

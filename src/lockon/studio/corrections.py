@@ -11,10 +11,9 @@ import numpy as np
 from lockon.core.geometry import Box
 from lockon.core.mask import Bools
 from lockon.core.picture import Picture
-from lockon.planning.fusing import DOUBTFUL
 from lockon.planning.spans import Span
 from lockon.projects.project import Correction, Target
-from lockon.tracks.table import Row
+from lockon.tracks.table import DOUBTFUL, Row
 
 _SAME_OBJECT, _SAME_BOX, _SAME_OUTLINE = 0.3, 0.9, 0.98
 """The IoU from which two rows show one object, and from which neither improves on the other."""

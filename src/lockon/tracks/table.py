@@ -12,6 +12,8 @@ Status = Literal["given", "tracked", "lost", "absent"]
 """``absent`` is a person's word that the target is not there; ``lost`` is the tracker's."""
 Reason = Literal["", "hidden", "left", "cut", "ambiguous", "crossing", "filled"]
 """The last two are for tracked rows, and the others for lost ones."""
+DOUBTFUL = 0.7
+"""A row with a lower score is worth a person's look."""
 
 
 @dataclass(frozen=True, slots=True)
