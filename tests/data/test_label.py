@@ -50,10 +50,12 @@ def test_a_run_resumes_with_the_clips_that_are_missing(copied, monkeypatch):
     before, done = (copied / "labels" / "annotations.json").read_text(), []
     label_clip = labelling.label_clip
     monkeypatch.setattr(labelling, "label_clip", lambda c: done.append(c) or label_clip(c))
+    pictures = {still.path: still.path.read_bytes() for still in stills(copied / "labels")}
     stills(copied / "labels")[-1].path.unlink()
     assert label(copied / "walk.mp4", "-o", copied / "labels").exit_code == 0
     assert [clip.frames.start for clip in done] == [5]
-    assert [still.path.exists() for still in stills(copied / "labels")] == [True] * 6
+    assert len(pictures) == 6
+    assert {still.path: still.path.read_bytes() for still in stills(copied / "labels")} == pictures
     after = (copied / "labels" / "annotations.json").read_text()
     assert after.count('"bbox"') == before.count('"bbox"')
 

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from footage import write_sequence
+from PIL import Image
 
 from lockon import LockonError
 from lockon.evaluation.statistics import Difference
@@ -52,8 +53,9 @@ def test_a_paper_is_trained_scored_and_resumed(tmp_path, monkeypatch):
     text, problems = job.run(lambda task, done, total: tasks.append(task) if done else None)
     assert {*tasks} == {"plain", "plain-seed1", "test"} and not problems
     assert "weighted gains on plain" in text and "+0.040 on VOT" in text
-    assert (out / "results/test/report/report.html").exists()
-    assert (out / "results/test/kernels.png").exists()
+    report = (out / "results/test/report/report.html").read_text(encoding="utf-8")
+    assert all(word in report for word in ("plain-seed1", "weighted", "EAO", "walk"))
+    assert Image.open(out / "results/test/kernels.png").convert("L").entropy() > 2
     for drawing in ("write_report", "Reproduction._draw_kernels"):  # they take seconds
         monkeypatch.setattr(f"lockon.papers.reproduction.{drawing}", lambda *_: None)
     assert job.run(lambda task, done, total: done and pytest.fail(task)) == (text, [])
