@@ -61,6 +61,7 @@ def test_an_angle_follows_its_targets_names_and_lines_must_show_the_lens(page, s
     page.locator("#angle").click()
     page.locator("#angling .primary").click()
     expect(page.locator("#angling")).to_be_hidden()
+    page.locator("#targets [type=radio]").nth(1).click()
     page.locator("#targets [type=text]").nth(1).fill("elbow")
     press(page, "Enter")
     expect(page.locator("#calibration")).to_contain_text("Angle: target 1, elbow, target 3")
