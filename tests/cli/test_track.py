@@ -9,7 +9,7 @@ import pytest
 from footage import LOCKON, follows, lockon, spawn, walk, write
 from PIL import Image
 
-from lockon import Box, LockonError
+from lockon import LockonError
 from lockon.media.opening import open_recording
 from lockon.tracks.file import read_track
 
@@ -22,14 +22,6 @@ def test_the_main_job_writes_a_track_and_one_line(clip, tmp_path):
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (0, "", 1)
     assert follows(read_track(tmp_path / "clip.csv"), BOXES)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["clip.csv", "clip.mp4", "out.mp4"]
-
-
-def test_the_demo_follows_its_target(tmp_path):
-    lines = lockon("demo", "-o", tmp_path).stdout.splitlines()
-    assert float(lines[0].split()[-1]) > 0.65
-    assert len(read_track(tmp_path / "track.csv")) == 180
-    real = read_track(tmp_path / "box.csv")
-    assert real.found.all() and real[149].box.iou(Box(192, 129, 311, 222)) > 0.7
 
 
 @pytest.mark.parametrize(

@@ -3,16 +3,19 @@ from pathlib import Path
 
 from footage import lockon
 
-from lockon.data.public import credits
 from lockon.data.public.manifest import read_manifest
 
 ROOT = Path(__file__).parents[2]
 MANIFEST = read_manifest()
 
 
-def test_the_model_cards_table_is_the_manifests():
-    table = credits.table(MANIFEST.select([]))
-    assert f"\n\n{table}\n\n" in (ROOT / "docs" / "models.md").read_text(encoding="utf-8"), table
+def test_the_model_card_names_each_source_under_its_terms():
+    card = (ROOT / "docs" / "models.md").read_text(encoding="utf-8")
+    open_part, research_part = card.split("also saw:")
+    for source in MANIFEST.sources:
+        assert f"[{source.title}]({source.home})" in (
+            open_part if source.commercial else research_part
+        )
 
 
 def test_every_source_has_a_digest_and_every_commit_is_used():

@@ -19,22 +19,6 @@ _LICENCE_TEXTS = (
 )
 
 
-def table(sources: list[Source]) -> str:
-    """Give a Markdown table of sources."""
-    rows = [
-        (
-            f"`{source.name}`",
-            f"[{source.title}]({source.home}) ({source.makers})",
-            source.used,
-            source.licence,
-            "yes" if source.commercial else "no",
-        )
-        for source in sources
-    ]
-    header = "source", "dataset", "used", "terms", "commercial use"
-    return "\n".join(f"| {' | '.join(row)} |" for row in (header, ("---",) * len(header), *rows))
-
-
 def listing(sources: list[Source]) -> str:
     """Give a table of sources that fits a terminal."""
     rows = [(source.name, source.group, source.title, source.licence) for source in sources]
