@@ -51,7 +51,7 @@ _TABLES, _VIDEO, _TRACKING = "typer, numpy", "typer, numpy, av", "typer, numpy, 
 """What a command cannot do without importing."""
 _WARM = [
     *("lockon.cli.commands", "lockon.jobs.batch", "lockon.jobs.outputs", "lockon.exports.videos"),
-    *("lockon.measuring.api", "lockon.measuring.report", "lockon.studio.routes", "uvicorn"),
+    *("lockon.measuring.api", "lockon.measuring.showing.report", "lockon.studio.routes", "uvicorn"),
     *("lockon.evaluation.runner", "lockon.evaluation.tables", "lockon.tracking.sam.family"),
 ]
 _GO_TO = """frame => new Promise(done => {

@@ -16,7 +16,7 @@ from common import show
 
 import lockon
 from lockon.measuring.measurement import measurement
-from lockon.measuring.survey import survey
+from lockon.measuring.surveying.survey import survey
 from lockon.media.opening import open_recording
 from lockon.tracks.calibration import Calibration, Line
 from lockon.tracks.track import Track

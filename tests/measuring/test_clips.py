@@ -14,7 +14,7 @@ from PIL import Image, ImageDraw
 from lockon import Box, Row, measure
 from lockon.core.mask import Mask
 from lockon.measuring.measurement import measurement
-from lockon.measuring.survey import survey
+from lockon.measuring.surveying.survey import survey
 from lockon.media.opening import open_recording
 from lockon.tracks.calibration import Calibration, Line, Zone
 from lockon.tracks.track import Track

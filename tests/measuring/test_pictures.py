@@ -10,7 +10,7 @@ from scipy import ndimage
 
 from lockon import LockonError, measure
 from lockon.exports.converting import convert
-from lockon.measuring import captions
+from lockon.measuring.showing import captions
 from lockon.tracks.file import write_track
 
 

@@ -97,7 +97,7 @@ def measure(
     Points are in the pixels of the track's first frame.
     """
     from lockon.measuring import api
-    from lockon.measuring.findings import Findings
+    from lockon.measuring.showing.findings import Findings
     from lockon.tracks.file import is_project
 
     table = None if str(output) == "-" else output

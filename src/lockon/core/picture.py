@@ -189,7 +189,7 @@ class Picture:
             image = bands[0] if bands[0].mode == "RGB" else bands[0].convert("RGB")
         return image.filter(self.tone_map) if self.tone_map else image
 
-    def grey(self, rows: slice, columns: slice) -> Pixels:
+    def grey(self, rows: slice | np.ndarray, columns: slice | np.ndarray) -> Pixels:
         """Pick pixels of the first plane, or of its green channel, by their places in it."""
         plane = self.planes[0]
         pixels = plane[rows, columns] if plane.ndim == 2 else plane[rows, columns, 1]

@@ -30,8 +30,8 @@ def with_motion(material: Material, motion: "Measurement", format: Format) -> Ma
 
 
 def strobe(material: Material, path: Path) -> None:
-    from lockon.measuring import strobe
     from lockon.measuring.measurement import measured
+    from lockon.measuring.showing import strobe
 
     if path.suffix.lower() not in _PICTURES:
         raise LockonError(f"a strobe is a picture, whose name ends in .png or .jpg: {path}")

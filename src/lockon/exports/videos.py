@@ -23,7 +23,7 @@ def render(material: Material, path: Path) -> None:
     def draw(frame: Frame, rows: list[Row]) -> Image.Image:
         image = overlay.draw(Image.fromarray(frame.rgb()), rows)
         if material.motion:
-            from lockon.measuring.captions import draw_captions
+            from lockon.measuring.showing.captions import draw_captions
 
             draw_captions(image, material.motion, frame.index, rows)
         return image

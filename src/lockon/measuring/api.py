@@ -18,7 +18,7 @@ from lockon.jobs.matching import at_rate, fitted
 from lockon.measuring.axes import check_plane
 from lockon.measuring.measurement import Measurement, measured, measurement
 from lockon.measuring.shapes import checked_zone, read_plane, read_straights, read_zones
-from lockon.measuring.survey import Progress, Survey
+from lockon.measuring.surveying.survey import Progress, Survey
 from lockon.media.opening import open_recording, source_files
 from lockon.media.source import Recording
 from lockon.projects.file import open_project

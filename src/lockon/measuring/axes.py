@@ -8,15 +8,14 @@ from numpy.typing import ArrayLike
 
 from lockon.core.errors import LockonError
 from lockon.core.geometry import Floats
+from lockon.measuring.surveying.lens import FEWEST_PLANE_POINTS, NO_LENS, Lens
+from lockon.measuring.surveying.scene import CameraPath
 from lockon.motion.homography import fit_homography, jacobian, project, similarity
-from lockon.motion.lens import FEWEST_PLANE_POINTS, Lens
-from lockon.motion.scene import CameraPath
 from lockon.tracks.calibration import Calibration, Plane
 from lockon.tracks.units import METRES
 
 _WORST_MISFIT = 0.03
 """As a share of the plane's size in the picture. A point that is further off is a mistake."""
-NO_LENS = Lens((1, 1))
 _FLIP = np.diag([1.0, -1.0, 1.0])
 
 

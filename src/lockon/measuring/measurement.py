@@ -16,14 +16,14 @@ from lockon.measuring.angles import with_angle
 from lockon.measuring.answers import main_quantity
 from lockon.measuring.axes import Axes
 from lockon.measuring.motion import Motion
-from lockon.measuring.notes import notes_on
-from lockon.measuring.optics import stated_lens
-from lockon.measuring.survey import Progress, Survey, survey
+from lockon.measuring.showing.notes import notes_on
+from lockon.measuring.surveying.optics import stated_lens
+from lockon.measuring.surveying.scene import CameraPath
+from lockon.measuring.surveying.survey import Progress, Survey, survey
 from lockon.measuring.timing import Clock, Seen, true_clock
 from lockon.measuring.trajectory import TURNING, trajectory, turned_away
 from lockon.media.source import Recording
 from lockon.motion.homography import project
-from lockon.motion.scene import CameraPath
 from lockon.tracks.calibration import Calibration
 from lockon.tracks.sheet import sheet_text
 from lockon.tracks.track import Track, data_frame
@@ -160,7 +160,7 @@ class Measurement(Motion):
         write_text(Path(path), self.csv_text(uncertainties))
 
     def write_report(self, path: str | Path) -> None:
-        from lockon.measuring.report import report_html  # Matplotlib is slow to load
+        from lockon.measuring.showing.report import report_html  # Matplotlib is slow to load
 
         write_text(Path(path), report_html(self))
 

@@ -11,10 +11,10 @@ from lockon.core.geometry import Floats
 from lockon.measuring import kinematics, reasons
 from lockon.measuring.axes import Axes, stands_on
 from lockon.measuring.fits import Fit, fit
-from lockon.measuring.optics import size_of
-from lockon.measuring.positions import BOX, Positions, of_bases
 from lockon.measuring.shapes import crosses_itself
 from lockon.measuring.smoothing import Smoothed, smooth
+from lockon.measuring.surveying.optics import size_of
+from lockon.measuring.surveying.positions import BOX, Positions, of_bases
 from lockon.measuring.timing import Clock
 from lockon.motion.homography import jacobian, project
 from lockon.tracks.calibration import Calibration, Curve

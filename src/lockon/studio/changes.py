@@ -10,7 +10,7 @@ from lockon.core.prompt import Click, Prompt
 from lockon.exports.look import WITH_ARTWORK, Look
 from lockon.measuring.axes import plane_map
 from lockon.measuring.shapes import checked_zone
-from lockon.motion.lens import from_lines
+from lockon.measuring.surveying.lens import from_lines
 from lockon.studio.downloads import Format
 from lockon.studio.measurements import restated
 from lockon.studio.workspace import Workspace

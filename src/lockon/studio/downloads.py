@@ -132,7 +132,7 @@ class Downloads:
         if format == "motion":
             write_text(path, measured().csv_text())
         elif format == "report":
-            from lockon.measuring.report import report_html
+            from lockon.measuring.showing.report import report_html
 
             write_text(path, report_html(measured(), recording))
         else:

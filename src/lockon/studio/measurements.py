@@ -21,7 +21,7 @@ from lockon.tracks.units import length_text
 # Measuring loads SciPy, which the page should not have to wait for before it opens.
 if TYPE_CHECKING:
     from lockon.measuring.measurement import Measurement
-    from lockon.measuring.survey import Survey
+    from lockon.measuring.surveying.survey import Survey
 
 _QUANTITIES = {"x", "y", "speed", "distance", "angle", "angle_rate", "rotation", "spin"}
 _SETTINGS = {"at", "output_unit", "angles", "straights", "readout", "stretch", "curve"}
@@ -63,7 +63,7 @@ class Measurements:
         """Measure a project, reading the video only for what the last survey does not hold."""
         from lockon.measuring.api import stale_frames
         from lockon.measuring.measurement import measurement
-        from lockon.measuring.survey import survey
+        from lockon.measuring.surveying.survey import survey
 
         recording, calibration = self._editor.recording, project.calibration
         if self._measured:
@@ -106,7 +106,7 @@ class Measurements:
 
     def view(self, key: int) -> dict[str, Any] | None:
         """Give a target's values by frame, with NaN where there is none, and its findings."""
-        from lockon.measuring.findings import Findings
+        from lockon.measuring.showing.findings import Findings
 
         latest, id = self._latest, self._names.get(key)
         if latest is None or id is None or id not in latest.targets:
@@ -150,7 +150,7 @@ class Measurements:
     def carry(self, points: Any, source: int, frame: int) -> Floats:
         """Move points as ``carried`` does, but read the video if need be, or say why it cannot."""
         from lockon.measuring.reasons import of_camera
-        from lockon.measuring.survey import camera_between
+        from lockon.measuring.surveying.survey import camera_between
 
         is_fixed = self._editor.project.calibration.fixed_camera
         is_known = source == frame or is_fixed or (self._survey and self._survey.camera_checked)
@@ -171,7 +171,7 @@ class Measurements:
             return
         if self._survey is None:
             from lockon.measuring.measurement import measurement
-            from lockon.measuring.survey import Survey
+            from lockon.measuring.surveying.survey import Survey
 
             # The boxes' centres stand in for the minutes that a long video takes to be read.
             boxes = Survey.of_boxes(project.track(self._editor.recording))

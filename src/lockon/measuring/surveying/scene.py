@@ -245,6 +245,26 @@ class CameraTracker:
         self._moved_shots: set[int] = set()
         self._captions: Floats = np.zeros((0, 4))
 
+    @property
+    def moved(self) -> bool:
+        return bool(self._moved_shots)
+
+    @property
+    def resting_patches(self) -> Patches | None:
+        """The patches that show the camera to be at rest in the latest frame, if it is."""
+        if self._shot_length < 2 or self._support < 0.5 or not len(self._keyframe.fine.centres):
+            return None
+        corners = np.reshape(self._bounds.polygon, (4, 2))
+        shifts = project(np.array(self._poses[-2:])[:, None], corners)
+        shifts -= project(self._keyframe.to_shot, corners)
+        return self._keyframe.fine if np.abs(shifts).max() < _MOVED_PIXELS else None
+
+    def repeat(self) -> None:
+        """Take the next frame to have the view of the latest."""
+        self._poses.append(self._poses[-1])
+        self._records.append(self._records[-1])
+        self._shot_length += 1
+
     def add(self, grey: Pixels, targets: Floats) -> None:
         """Take the next frame at the working size, and its targets' boxes at the full size."""
         boxes = targets * np.tile(self._zoom, 2)
@@ -267,7 +287,7 @@ class CameraTracker:
             errors / self._zoom[0],
             drifts / self._zoom[0],
             self._breaks,
-            bool(self._moved_shots),
+            self.moved,
         )
 
     def _start_shot(self, view: _View, shot: int) -> None:

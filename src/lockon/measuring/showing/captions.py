@@ -6,8 +6,8 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from lockon.core.geometry import Floats
-from lockon.measuring.findings import Findings
 from lockon.measuring.motion import Motion
+from lockon.measuring.showing.findings import Findings
 from lockon.media.drawing import line_and_text_sizes
 from lockon.media.lettering import draw_text
 from lockon.tracks.table import Row

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from lockon.measuring import reasons
 from lockon.measuring.motion import Motion
-from lockon.measuring.positions import BASE
 from lockon.measuring.shapes import crosses_itself
+from lockon.measuring.surveying.positions import BASE
 from lockon.measuring.trajectory import Trajectory
 from lockon.tracks.units import METRES, length_text
 

@@ -11,21 +11,22 @@ from itertools import count, islice
 
 import numpy as np
 from numpy.typing import ArrayLike
+from PIL import Image
 
 from lockon.core.blas import one_blas_thread
 from lockon.core.errors import LockonError
 from lockon.core.geometry import Box, Floats, Size
 from lockon.core.picture import Picture, Pixels
-from lockon.measuring.anchoring import follow_scale
-from lockon.measuring.axes import NO_LENS
-from lockon.measuring.optics import panned_lens, stated_lens
-from lockon.measuring.positions import Positions, refine, without_video
+from lockon.measuring.surveying.anchoring import follow_scale
+from lockon.measuring.surveying.lens import NO_LENS, Lens
+from lockon.measuring.surveying.optics import panned_lens, stated_lens
+from lockon.measuring.surveying.positions import Positions, refine, without_video
+from lockon.measuring.surveying.scene import CameraPath, CameraTracker, picture_bounds, working_size
+from lockon.measuring.surveying.stillness import Stillness
 from lockon.media.overlap import ahead
-from lockon.media.source import Frames, Recording
+from lockon.media.source import Frame, Frames, Recording
 from lockon.motion.cutouts import Cutouts
 from lockon.motion.homography import project
-from lockon.motion.lens import Lens
-from lockon.motion.scene import CameraPath, CameraTracker, picture_bounds, working_size
 from lockon.tracks.calibration import Calibration, Line, Plane
 from lockon.tracks.footage import Footage
 from lockon.tracks.track import Track
@@ -35,6 +36,8 @@ _MILLISECOND_ROUNDING = 0.00051
 _CAMERA_SHARE = 0.4
 """The part of the work that is following the camera."""
 _READS_PER_CUTOUT = 3.2
+_LONGEST_UNREGISTERED = 60
+"""Frames. A scene at rest may change slowly, and then needs a new keyframe."""
 _BYTES_AT_ONCE, _TARGETS_AT_ONCE = 2**30, 64
 
 
@@ -98,6 +101,9 @@ def _with_exact_times(track: Track, recording: Recording | None = None) -> Track
 
 
 def _grey(picture: Picture, size: Size) -> Pixels:
+    plane, factor = picture.planes[0], picture.size[0] // size[0]
+    if plane.shape == (factor * size[1], factor * size[0]) and not picture.levels:
+        return np.asarray(Image.fromarray(plane).reduce(factor))  # several times quicker
     brightness = replace(picture, planes=picture.planes[:1], matrix=None)
     return np.asarray(brightness.image(size).convert("L"))
 
@@ -137,18 +143,24 @@ def _follow_camera(
     frames: Sequence[int],
     progress: Progress,
     lens: Lens = NO_LENS,
+    while_still: Callable[[Frame], None] = lambda frame: None,
 ) -> CameraPath:
+    """``while_still`` is given each frame, for as long as the camera has not moved."""
     found, size = track.take(track.found), working_size(recording.size)
     straighten = lens.grey_straightener(size)
-    tracker = CameraTracker(recording.size, bounds, min(frames))
-    with (
-        closing(_frames(recording, frames, progress)) as pictures,
-        closing(ahead((frame.index, _grey(frame.picture, size)) for frame in pictures)) as greys,
-    ):
-        for index, grey in greys:
-            boxes = found.span(index, index).boxes
-            low, high = lens.straighten(boxes[:, :2]), lens.straighten(boxes[:, :2] + boxes[:, 2:])
-            tracker.add(straighten(grey), np.c_[low, high - low])
+    tracker, stillness = CameraTracker(recording.size, bounds, min(frames)), None
+    with closing(_frames(recording, frames, progress)) as pictures:
+        for frame in pictures:
+            if stillness and frame.index % _LONGEST_UNREGISTERED and stillness.holds(frame.picture):
+                tracker.repeat()
+            else:
+                boxes = found.span(frame.index, frame.index).boxes
+                low, high = map(lens.straighten, (boxes[:, :2], boxes[:, :2] + boxes[:, 2:]))
+                tracker.add(straighten(_grey(frame.picture, size)), np.c_[low, high - low])
+                patches = tracker.resting_patches
+                stillness = patches and Stillness(patches, size, frame.picture, lens)
+            if not tracker.moved:
+                while_still(frame)
     return tracker.path()
 
 
@@ -158,17 +170,41 @@ def camera_between(track: Track, recording: Recording, first: int, second: int) 
     return _follow_camera(track, recording, bounds, (first, second), lambda share: None)
 
 
-def _batches(cutouts: dict[str, Cutouts]) -> list[dict[str, Cutouts]]:
-    """Group the targets, so that one reading of the video fills only so much of the disk."""
-    batches: list[dict[str, Cutouts]] = []
-    room = 0
-    for id, target in cutouts.items():
-        if target.stored_bytes > room or len(batches[-1]) == _TARGETS_AT_ONCE:
-            batches.append({})
-            room = _BYTES_AT_ONCE
-        batches[-1][id] = target
-        room -= target.stored_bytes
-    return batches
+class _Batch(ExitStack):
+    """The cutouts of as many targets as one reading of the video has room for on the disk."""
+
+    def __init__(self, targets: dict[str, Track], bounds: Box, camera: CameraPath) -> None:
+        super().__init__()
+        self._targets, room = targets, _BYTES_AT_ONCE
+        self.cutouts: dict[str, Cutouts] = {}
+        for id, rows in islice(targets.items(), _TARGETS_AT_ONCE):
+            to_scene = camera.between(rows.frames, int(rows.frames[len(rows) // 2]))
+            # A ground that is out of place for want of the camera's motion is noticed, and unused.
+            to_scene = np.where(np.isnan(to_scene), np.eye(3), to_scene)
+            cutouts = Cutouts(rows.frames, rows.boxes, bounds, to_scene)
+            room -= cutouts.stored_bytes
+            if self.cutouts and room < 0:
+                break
+            self.cutouts[id] = self.enter_context(cutouts)
+        self.rows = sum(map(len, self.cutouts.values()))
+
+    def cut(self, frame: Frame) -> None:
+        for cutouts in self.cutouts.values():
+            cutouts.cut(frame.index, frame.picture)
+
+    def read(self, recording: Recording, progress: Progress) -> None:
+        ends = [int(cutouts.frames[row]) for cutouts in self.cutouts.values() for row in (0, -1)]
+        with closing(_frames(recording, ends, progress)) as frames:
+            for frame in frames:
+                self.cut(frame)
+
+    def positions(self, progress: Progress) -> dict[str, Positions]:
+        positions, on_read = {}, _counter(progress, _READS_PER_CUTOUT * self.rows)
+        for id, cutouts in self.cutouts.items():
+            rows, cutouts.on_read = self._targets[id], on_read
+            anchor = int((2 * ~cutouts.cut_off + (rows.statuses == "given")).argmax())
+            positions[id] = refine(cutouts, rows.times, rows.outlines.tolist(), anchor)
+        return positions
 
 
 def _locate(
@@ -179,30 +215,13 @@ def _locate(
     progress: Progress,
 ) -> dict[str, Positions]:
     """Cut the targets out of the video, and refine their positions."""
-    cutouts = {}
-    for id, rows in targets.items():
-        to_scene = camera.between(rows.frames, int(rows.frames[len(rows) // 2]))
-        # A ground that is out of place for want of the camera's motion is noticed, and not used.
-        to_scene = np.where(np.isnan(to_scene), np.eye(3), to_scene)
-        cutouts[id] = Cutouts(rows.frames, rows.boxes, bounds, to_scene)
-    positions, share = {}, 1 / sum(map(len, cutouts.values()))
-    start = 0.0
-    for batch in _batches(cutouts):
-        rows_in_batch = sum(map(len, batch.values()))
-        middle, end = start + 0.2 * share * rows_in_batch, start + share * rows_in_batch
-        on_read = _counter(_stage(progress, middle, end), _READS_PER_CUTOUT * rows_in_batch)
-        ends = [int(target.frames[row]) for target in batch.values() for row in (0, -1)]
-        with ExitStack() as stack:
-            for target in batch.values():
-                stack.enter_context(target).on_read = on_read
-            with closing(_frames(recording, ends, _stage(progress, start, middle))) as frames:
-                for frame in frames:
-                    for target in batch.values():
-                        target.cut(frame.index, frame.picture)
-            for id, target in batch.items():
-                rows = targets[id]
-                anchor = int((2 * ~target.cut_off + (rows.statuses == "given")).argmax())
-                positions[id] = refine(target, rows.times, rows.outlines.tolist(), anchor)
+    positions: dict[str, Positions] = {}
+    start, total = 0.0, sum(map(len, targets.values()))
+    while left := {id: rows for id, rows in targets.items() if id not in positions}:
+        with _Batch(left, bounds, camera) as batch:
+            middle, end = start + 0.2 * batch.rows / total, start + batch.rows / total
+            batch.read(recording, _stage(progress, start, middle))
+            positions |= batch.positions(_stage(progress, middle, end))
         start = end
     return positions
 
@@ -255,18 +274,25 @@ def survey(
     bounds = cache(partial(_scene_bounds, track, recording, needed[0]))
     if not (checked or calibration.fixed_camera):
         follow = partial(_follow_camera, track, recording, bounds(), needed)
-        camera, size = (
-            follow(_stage(progress, 0, _CAMERA_SHARE), lens),
-            working_size(recording.size),
-        )
+        # The targets are cut out in the same pass. Their bare ground is elsewhere if the camera
+        # turns out to move, and then they are cut again.
+        with _Batch(changed, bounds(), camera) as batch:
+            camera, done = (
+                follow(_stage(progress, 0, _CAMERA_SHARE), lens, batch.cut),
+                _CAMERA_SHARE,
+            )
+            if changed and not camera.moved:
+                done += (1 - done) * batch.rows / sum(map(len, changed.values()))
+                positions |= batch.positions(_stage(progress, _CAMERA_SHARE, done))
         if camera.moved and not stated:
+            size = working_size(recording.size)
             grey = cache(lambda frame: _grey(recording.frame(frame).picture, size))
             if panned := panned_lens(camera, track, recording.size, grey):
                 lens = panned
-                camera = follow(_stage(progress, _CAMERA_SHARE, _CAMERA_SHARE), lens)
-        checked, progress = True, _stage(progress, _CAMERA_SHARE, 1)
-    if changed:
-        positions |= _locate(changed, recording, bounds(), camera, progress)
+                camera = follow(_stage(progress, done, done), lens)
+        checked, progress = True, _stage(progress, done, 1)
+    if left := {id: rows for id, rows in changed.items() if id not in positions}:
+        positions |= _locate(left, recording, bounds(), camera, progress)
     anchored: dict[Line | Plane | None, CameraPath | None] = {}
     if (shape := calibration.line or calibration.plane) and camera.moved:
         if earlier and earlier.camera is camera and shape in earlier.anchored:

@@ -95,6 +95,9 @@ class Lens:
         )
 
 
+NO_LENS = Lens((1, 1))
+
+
 def _best(size: Size, misses: Callable[[Lens], Floats], source: str) -> Lens:
     from scipy.optimize import minimize_scalar
 

@@ -7,10 +7,10 @@ import numpy as np
 from lockon.core.errors import LockonError
 from lockon.core.geometry import Floats, Size
 from lockon.core.picture import Pixels
-from lockon.motion import lens as lenses
+from lockon.measuring.surveying import lens as lenses
+from lockon.measuring.surveying.lens import Lens
+from lockon.measuring.surveying.scene import CameraPath, working_size
 from lockon.motion.homography import project
-from lockon.motion.lens import Lens
-from lockon.motion.scene import CameraPath, working_size
 from lockon.tracks.calibration import Calibration
 from lockon.tracks.track import Track
 

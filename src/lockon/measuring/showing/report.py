@@ -8,10 +8,10 @@ import jinja2
 import numpy as np
 
 from lockon.core.words import counted
-from lockon.measuring import plots
-from lockon.measuring.findings import Findings
 from lockon.measuring.motion import Motion
-from lockon.measuring.notes import notes_on
+from lockon.measuring.showing import plots
+from lockon.measuring.showing.findings import Findings
+from lockon.measuring.showing.notes import notes_on
 from lockon.media.source import Recording
 
 _MOST_PLOTTED = 12
@@ -41,7 +41,7 @@ def report_html(motion: Motion, recording: Recording | None = None) -> str:
     placed = [id for id in ids if np.isfinite(motion.targets[id].values["x"]).any()]
     pairs = findings.closest_pairs()
     template = jinja2.Template(
-        files("lockon.measuring").joinpath("report.html").read_text("utf-8"), autoescape=True
+        files(__package__).joinpath("report.html").read_text("utf-8"), autoescape=True
     )
     return template.render(
         title=f"Motion in {name}" if name else "Motion",

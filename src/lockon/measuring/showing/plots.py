@@ -20,7 +20,7 @@ from lockon.core.geometry import Box, Floats
 from lockon.core.picture import Picture
 from lockon.measuring.answers import Answer
 from lockon.measuring.diffusion import Diffusion
-from lockon.measuring.findings import Findings, Pair
+from lockon.measuring.showing.findings import Findings, Pair
 from lockon.measuring.trajectory import RATES
 from lockon.motion.homography import project
 

@@ -14,12 +14,12 @@ import numpy as np
 from lockon.core.geometry import Box, Floats
 from lockon.core.picture import Picture
 from lockon.measuring import reasons
+from lockon.measuring.surveying.lens import Lens
+from lockon.measuring.surveying.scene import CameraPath, working_size
 from lockon.media.backwards import backwards
 from lockon.media.source import Recording
 from lockon.motion.homography import fit_homography, project, similarity
-from lockon.motion.lens import Lens
 from lockon.motion.sampling import sample, softened
-from lockon.motion.scene import CameraPath, working_size
 from lockon.tracks.calibration import Line, Plane
 from lockon.tracks.track import Track
 

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from lockon.core.geometry import Box, Floats, Size
 from lockon.core.mask import Mask
 from lockon.measuring.breaks import ripples
-from lockon.motion import silhouettes
+from lockon.measuring.surveying import silhouettes
+from lockon.measuring.surveying.discs import find_discs
 from lockon.motion.alignment import align
 from lockon.motion.cutouts import Cutouts, Poses, reaches_edge
-from lockon.motion.discs import find_discs
 from lockon.motion.homography import project
 from lockon.motion.sampling import sample
 

@@ -12,9 +12,9 @@ from scipy import ndimage
 from lockon.core.errors import LockonError
 from lockon.core.geometry import Box, Floats, Size
 from lockon.core.picture import Pixels
-from lockon.measuring.findings import Findings
 from lockon.measuring.motion import Motion
-from lockon.measuring.notes import notes_on
+from lockon.measuring.showing.findings import Findings
+from lockon.measuring.showing.notes import notes_on
 from lockon.media.drawing import placed
 from lockon.media.lettering import draw_text
 from lockon.media.source import Recording

@@ -1,0 +1,1 @@
+"""A motion as people see it: sentences, tables, plots and pictures."""

@@ -1,0 +1,1 @@
+"""Reading a video for what measuring needs: the camera, its lens, and where each target is."""

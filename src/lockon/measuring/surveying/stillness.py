@@ -1,0 +1,53 @@
+"""Telling at little cost that the view is the same as in an earlier frame."""
+
+import numpy as np
+
+from lockon.core.geometry import Floats, Size
+from lockon.core.picture import Picture
+from lockon.measuring.surveying.lens import Lens
+from lockon.motion.patches import Patches
+
+_REACH = np.arange(-6, 6) + 0.5
+_FEWEST_PATCHES = 12
+_LEAST_LIKENESS = 0.8
+_STILL = 0.03
+"""Pixels of the working image. Registration would not tell a smaller shift from none."""
+
+
+class Stillness:
+    """Looks at single pixels of a keyframe's patches, in place of the whole picture."""
+
+    def __init__(self, patches: Patches, size: Size, picture: Picture, lens: Lens) -> None:
+        """The ``patches`` are of pictures reduced to ``size``, in about the view of ``picture``."""
+        zoom = np.divide(picture.planes[0].shape[1::-1], size)
+        to_full = np.divide(picture.size, size)
+        centres = lens.distort(patches.centres * to_full) / to_full
+        places = (centres[..., None] + _REACH).clip(0, np.subtract(size, 0.5)[:, None])
+        columns, rows = (places * zoom[:, None]).swapaxes(0, 1)
+        self._places = rows.astype(int)[:, :, None], columns.astype(int)[:, None]
+        self._patches, self._shape = patches, picture.planes[0].shape
+        self._looks = self._look(picture)
+        # A turn or a zoom shows as opposite shifts on the two sides of the picture.
+        sides = (patches.centres > np.median(patches.centres, 0)).T
+        self._groups = np.r_[sides, ~sides]
+
+    def _look(self, picture: Picture) -> Floats:
+        pixels = picture.grey(*self._places).reshape(-1, len(_REACH) ** 2).astype(np.float32)
+        pixels -= pixels.mean(1, keepdims=True)
+        return pixels / (np.linalg.norm(pixels, axis=1, keepdims=True) + np.float32(1e-6))
+
+    def holds(self, picture: Picture) -> bool:
+        if len(self._looks) < _FEWEST_PATCHES or picture.planes[0].shape != self._shape:
+            return False
+        looks, patches = self._look(picture), self._patches
+        shifts = (patches.solvers @ (self._looks - looks)[..., None])[..., 0]
+        alike = ((looks * self._looks).sum(1) > _LEAST_LIKENESS) & (np.abs(shifts).max(1) < 0.5)
+        # Patches x 2 x 2: how much each tells of a shift in each direction.
+        telling = (patches.normals.swapaxes(1, 2) * patches.weights[:, None]) @ patches.normals
+        known, whole = (
+            np.tensordot(rows, telling, 1) for rows in (self._groups * alike, self._groups)
+        )
+        if (np.linalg.eigvalsh(known - 0.7 * whole)[:, 0] <= 0).any():
+            return False
+        pulls = (self._groups * alike) @ (telling @ shifts[..., None])[..., 0]
+        return bool(np.abs(np.linalg.solve(known, pulls[..., None])).max() < _STILL)
