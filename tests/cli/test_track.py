@@ -182,6 +182,11 @@ def test_an_absent_row_of_a_table_lasts_until_the_next_box(clip, tmp_path, rende
         ("model", "Corolla", "line 2: the column model .* rename"),
         ("time", "14:05", "line 2: time is 14:05, but counts from the first frame"),
         ("status", "absent", "line 2: an absence needs the id of a target that has a box"),
+        (
+            "status",
+            "\ncar,,,,,gone",
+            "line 3 has no box, so its status should be absent, not 'gone'",
+        ),
     ],
 )
 def test_a_column_that_means_something_else_is_named(clip, tmp_path, column, cell, cause):

@@ -89,6 +89,10 @@ def given_in(line: Record) -> Given:
             size = Footage.parse(line.text("footage")).size
     absent = line.text("status").lower() == "absent"
     corners = None if absent else line.corners()
+    if line.text("status") and not (absent or corners or line.text("x")):
+        raise LockonError(
+            f"{line.where} has no box, so its status should be absent, not {line.text('status')!r}"
+        )
     box = None if absent or corners else line.box()
     with line.blamed():
         return Given(
