@@ -1,20 +1,22 @@
-"""How well `lockon measure` recovers known paths from generated H.264 clips.
+"""How well `lockon measure` recovers known motion from generated H.264 clips.
 
 Each seed draws a path, a target, a ground, a camera, a frame rate, a shutter time and a quality.
-The clip is tracked from its true first box, and then measured. Settings were chosen on the seeds
-below 2000. A clip that the tracker does not hold is measured from true boxes with 1 px of noise.
+Settings were chosen on the seeds below 2000. A clip is tracked from its true first box. Where the
+tracker does not hold it, and for joints and particles, true boxes with 1 px of noise are measured.
 """
 
 import argparse
 import sys
 import tempfile
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 from common import show
 
 import lockon
+from lockon.measuring.fits import Estimate
 from lockon.measuring.measurement import measurement
 from lockon.measuring.surveying.survey import survey
 from lockon.media.opening import open_recording
@@ -22,11 +24,14 @@ from lockon.tracks.calibration import Calibration, Line
 from lockon.tracks.track import Track
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from filming import GROUNDS, LOOKS, Film, G
+from filming import GROUNDS, LOOKS, STEP, Film, G
 
 ENDS = 3
 """Frames at each end that are left out of the worst velocity."""
 KINDS = {
+    "fixed camera": {"camera": "fixed"},
+    "swaying camera": {"camera": "swaying"},
+    "panning camera": {"camera": "panning"},
     "repeated frames": {"fault": "repeated", "uneven": False},
     "stalled frames": {"fault": "stalled", "uneven": False},
     "dropped frames": {"fault": "dropped", "uneven": False},
@@ -34,8 +39,9 @@ KINDS = {
     "parallax, hand-held": {"camera": "carried", "ruler": True},
     "random walks": {"path": "walk", "seconds": 3.0, "fps": 30, "exposure": 0.0},
     "rests between darts": {"path": "darts", "seconds": 4.0, "fps": 30},
+    "rolling shutter, stated": {"readout": 0.8, "camera": "fixed", "uneven": False},
 }
-"""Kinds of clip that a plain smoother or a plain camera gets wrong."""
+PARTICLES = 6, 5
 
 
 def random_film(seed: int) -> Film:
@@ -66,10 +72,12 @@ def shoot(film: Film, video: Path) -> Track:
     return track if held.all() else film.track(1.0)
 
 
-def score(film: Film, video: Path, track: Track) -> dict[str, float | str]:
+def score(film: Film, video: Path) -> dict[str, float]:
+    track = shoot(film, video)
     line = Line(tuple(film.rule.ravel()), float(np.ptp(film.rule[:, 0]))) if film.ruler else None
     with open_recording(video) as recording:
-        motion = measurement(survey(track, recording, Calibration(line)), Calibration(line))
+        calibration = Calibration(line, readout=film.readout / film.fps or None)
+        motion = measurement(survey(track, recording, calibration), calibration)
     # A repeated frame is filled in, at a time of lockon's choosing.
     is_repeat = np.diff(film.moments, prepend=-1) == 0
     times = np.where(is_repeat, motion["time"] - motion["time"][0] + film.moments[0], film.moments)
@@ -77,87 +85,160 @@ def score(film: Film, video: Path, track: Track) -> dict[str, float | str]:
     misses = np.c_[motion["x"], motion["y"]] - film.position(times)
     slips = np.c_[motion["vx"], motion["vy"]] - velocity
     known = np.isfinite(slips[:, 0])
-    relative = np.linalg.norm(slips, axis=1) / np.linalg.norm(velocity, axis=1).clip(1e-9)
-    length = np.linalg.norm(np.diff(film.position(times), axis=0), axis=1)[
-        ~np.isnan(misses[1:, 0])
-    ].sum()
-    scores: dict[str, float | str] = {
-        "method": motion.target().method,
-        "measured": float(known.mean()),
-        "position": float(np.sqrt(np.nanmean((misses**2).sum(1)))),
-        "velocity": float(100 * np.nanmax(relative[ENDS:-ENDS])),
-        "distance": 100 * abs(float(np.nanmax(motion["distance"])) / length - 1),
-        "x in": float((abs(misses) <= np.c_[motion["x_ci95"], motion["y_ci95"]])[known].mean()),
-        "v in": float((abs(slips) <= np.c_[motion["vx_ci95"], motion["vy_ci95"]])[known].mean()),
+    if not known[ENDS:-ENDS].any():
+        return {"measured": 0.0}
+    steps = np.linalg.norm(np.diff(film.position(times), axis=0), axis=1)
+    fastest = np.linalg.norm(velocity, axis=1).max()
+    scores = {
+        "measured": known.mean(),
+        "x": np.sqrt(np.nanmean((misses**2).sum(1))),
+        "v": 100 * np.nanmax(np.linalg.norm(slips, axis=1)[ENDS:-ENDS]) / fastest,
+        "distance": 100
+        * abs(np.nanmax(motion["distance"]) / steps[motion.target().joined].sum() - 1),
+        "x in": (abs(misses) <= np.c_[motion["x_ci95"], motion["y_ci95"]])[known].mean(),
+        "v in": (abs(slips) <= np.c_[motion["vx_ci95"], motion["vy_ci95"]])[known].mean(),
     }
     if film.path == "throw" and not any(motion.target().doubts):
         g, interval = np.divide(motion.fit("parabola", "y")["acceleration"], film.pixels_per_metre)
-        inside = (
-            abs(motion["ay"] / film.pixels_per_metre - G)
-            <= motion["ay_ci95"] / film.pixels_per_metre
-        )
-        scores |= {"g": 100 * abs(g / G - 1), "g in": float(abs(g - G) <= interval)}
-        scores["a in"] = float(inside[known].mean())
+        scores |= {"g": 100 * abs(g / G - 1), "g in": abs(g - G) <= interval}
     return scores
 
 
-def awkward_kinds(first: int, clips: int, names: list[str]) -> None:
-    rows = []
-    with tempfile.TemporaryDirectory() as folder:
-        for name in names:
-            results = []
-            for seed in range(first, first + clips):
-                film, video = replace(random_film(seed), **KINDS[name]), Path(folder) / "clip.mp4"
-                results.append(score(film, video, shoot(film, video)))
-                print(name, film, results[-1], file=sys.stderr)
-            shares = [
-                np.nanmean([scores[share] for scores in results if share in scores] or [np.nan])
-                for share in ("measured", "x in", "v in", "g in")
-            ]
-            errors = [scores["distance"] for scores in results]
-            rows.append([name, *shares, np.median(errors), np.max(errors)])
-    header = ["kind", "frames", "position", "velocity", "g", "distance error, %", "worst"]
-    show("Frames that have a velocity, and 95% intervals that hold the truth", header, rows)
+def paths(seeds: range, kinds: list[str], video: Path) -> None:
+    errors, shares = [], []
+    for kind in kinds:
+        results = []
+        for seed in seeds:
+            film = replace(random_film(seed), **KINDS[kind])
+            results.append(score(film, video))
+            print(kind, film, results[-1], file=sys.stderr)
+        found = {
+            name: np.array([scores[name] for scores in results if name in scores], float)
+            for name in ("x", "v", "distance", "g", "measured", "x in", "v in", "g in")
+        }
+        spreads = list(found.values())[:4]
+        errors.append([kind, *(spread(values) for values in spreads)])
+        held = [f"{found[name].mean():.0%}" for name in ("measured", "x in", "v in")]
+        throws = f"{found['g in'].sum():.0f} of {len(found['g in'])}" if len(found["g"]) else ""
+        shares.append([kind, *held, throws])
+    header = ["kind", "position, px RMS", "worst velocity, % of top", "distance, %", "g, %"]
+    show(f"Errors, median and worst of {len(seeds)} clips", header, errors)
+    header = ["kind", "frames", "position", "velocity", "g"]
+    show("Frames that have a velocity, and 95% intervals that hold the truth", header, shares)
+
+
+def spread(errors: np.ndarray) -> str:
+    return f"{np.median(errors):.2f}, {errors.max():.2f}" if len(errors) else ""
+
+
+@dataclass(frozen=True)
+class Marker(Film):
+    """A hip (0), a knee (1) or an ankle (2) of a leg that bends and stretches."""
+
+    joint: int = 0
+
+    def bend(self, times: np.ndarray) -> np.ndarray:
+        return np.radians(115 + 50 * np.cos((4 + self.seed % 4) * times))
+
+    def position(self, times: np.ndarray) -> np.ndarray:
+        thigh = 0.3 * np.sin(2 * times) - 2.2
+        arms = [np.exp(1j * thigh), 0, np.exp(1j * (thigh + self.bend(times)))]
+        point = 10 * times + 0.33 * self.size[1] * arms[self.joint]
+        return np.stack([point.real, point.imag], -1) + np.divide(self.size, 2)
+
+
+@dataclass(frozen=True)
+class Particle(Film):
+    home: tuple[float, float] = (0, 0)
+
+    def position(self, times: np.ndarray) -> np.ndarray:
+        return super().position(times) + self.home
+
+
+def together(films: list[Film], video: Path, **options: object) -> lockon.Measurement:
+    """Film several targets in one clip, and measure them under the ids 0, 1 and so on."""
+
+    def add_others(number: int, pixels: np.ndarray) -> np.ndarray:
+        for film in films[1:]:
+            film.painted(pixels, film.times[number])
+        return pixels
+
+    films[0].write(video, add_others)
+    tracks = [film.track(1.0).renamed("1", str(id)) for id, film in enumerate(films)]
+    return lockon.measure(Track.joined(tracks), video, **options)
+
+
+Trial = tuple[str, float, float]
+"""What was measured, its error, and the share of its intervals that hold the truth."""
+
+
+def percent(what: str, found: Estimate, truth: float) -> Trial:
+    return what, 100 * abs(found.value / truth - 1), abs(found.value - truth) <= found.ci95
+
+
+def joint(seed: int, video: Path) -> Iterator[Trial]:
+    film = replace(random_film(seed), seconds=2, fps=30, radius=6 + seed % 5, look="shaded")
+    camera = "swaying" if seed % 2 else "fixed"
+    fields = {name: getattr(film, name) for name in Film.__dataclass_fields__} | {"camera": camera}
+    leg = [Marker(**fields, joint=number) for number in range(3)]
+    knee, times = together(leg, video, angles="0,1,2").target("1").values, film.times
+    misses = abs(knee["angle"] - np.degrees(leg[0].bend(times)))
+    rate = np.degrees(leg[0].bend(times + 1e-6) - leg[0].bend(times - 1e-6)) / 2e-6
+    slips = abs(knee["angle_rate"] - rate)
+    yield "joint angle, worst frame, °", np.nanmax(misses), np.mean(misses <= knee["angle_ci95"])
+    error = 100 * np.sqrt(np.nanmean(slips**2)) / abs(rate).max()
+    yield "its rate, RMS, % of top", error, np.mean(slips <= knee["angle_rate_ci95"])
+
+
+def spin(seed: int, video: Path) -> Iterator[Trial]:
+    film = random_film(seed)
+    film = replace(film, look=["spinning", "block"][seed // 2 % 2], radius=max(film.radius, 10))
+    values = lockon.measure(shoot(film, video), video).answer().values
+    if "spin" in values:
+        yield percent("spin, %", values["spin"].estimate, np.degrees(film.angle(1)))
+
+
+def diffusion(seed: int, video: Path) -> Iterator[Trial]:
+    """Thirty particles for ten seconds, since chance alone leaves 5% in a tenth of the steps."""
+    shares = (np.mgrid[: PARTICLES[0], : PARTICLES[1]].reshape(2, -1).T + 0.5) / PARTICLES - 0.5
+    common = {"path": "walk", "seconds": 10, "size": (720, 560), "radius": 4, "ground": "plain"}
+    films = [
+        Particle(**common, seed=seed * len(shares) + number, home=tuple(share * common["size"]))
+        for number, share in enumerate(shares)
+    ]
+    motion, truth = together(films, video, fixed_camera=True), STEP**2 * films[0].fps / 2
+    yield percent("diffusion of 30 particles, %", motion.diffusion().coefficient, truth)
+    for id in motion.targets:
+        yield percent("diffusion of one, %", motion.diffusion(id).coefficient, truth)
+
+
+def answers(seeds: range, names: list[str], video: Path) -> None:
+    trials: dict[str, list[tuple[float, float]]] = {}
+    for name in names:
+        for seed in seeds[:: 5 if name == "diffusion" else 1]:
+            for what, *scores in ANSWERS[name](seed, video):
+                trials.setdefault(what, []).append(scores)
+                print(seed, what, scores, file=sys.stderr)
+    rows = [
+        [what, len(scores), spread(np.array(scores)[:, 0]), f"{np.mean(scores, 0)[1]:.0%}"]
+        for what, scores in trials.items()
+    ]
+    header = ["error", "answers", "median, worst", "intervals that hold the truth"]
+    show(f"Angles and spin in {len(seeds)} clips, and diffusion", header, rows)
+
+
+ANSWERS = {"joint": joint, "spin": spin, "diffusion": diffusion}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--first", type=int, default=2000, help="the first seed")
-    parser.add_argument("--clips", type=int, default=60)
-    parser.add_argument("--kinds", nargs="*", choices=KINDS, help="these awkward kinds, or all")
+    parser.add_argument("--clips", type=int, default=20, help="of each kind")
+    everything = [*KINDS, *ANSWERS]
+    parser.add_argument("--kinds", nargs="+", choices=everything, default=everything)
     options = parser.parse_args()
-    if options.kinds is not None:
-        return awkward_kinds(options.first, options.clips, options.kinds or list(KINDS))
-    groups: dict[str, list[dict[str, float | str]]] = {"fixed": [], "swaying or panning": []}
+    seeds = range(options.first, options.first + options.clips)
     with tempfile.TemporaryDirectory() as folder:
-        for seed in range(options.first, options.first + options.clips):
-            film, video = random_film(seed), Path(folder) / "clip.mp4"
-            scores = score(film, video, shoot(film, video))
-            groups["fixed" if film.camera == "fixed" else "swaying or panning"].append(scores)
-            print(film, scores, file=sys.stderr)
-
-    def column(camera: str, name: str) -> np.ndarray:
-        return np.array([scores[name] for scores in groups[camera] if name in scores], float)
-
-    targets = {
-        "position": ("position, px RMS", (0.2, 0.35)),
-        "velocity": ("worst velocity, %", (3, 3)),
-        "g": ("g, %", (1, 1)),
-    }
-    rows = []
-    for name, (label, limits) in targets.items():
-        for camera, limit in zip(groups, limits, strict=True):
-            if len(errors := column(camera, name)):
-                met = f"{(errors <= limit).sum()} of {len(errors)}"
-                rows.append([label, camera, np.median(errors), errors.max(), f"{limit:g}", met])
-    show("Errors", ["error", "camera", "median", "worst", "target", "clips within it"], rows)
-    shares = "measured", "x in", "v in", "a in", "g in"
-    show(
-        "Frames that have values, and 95% intervals that hold the truth",
-        ["camera", "frames", "position", "velocity", "acceleration", "g"],
-        [[camera, *(column(camera, name).mean() for name in shares)] for camera in groups],
-    )
-
-
-if __name__ == "__main__":
-    main()
+        for run, known in (paths, KINDS), (answers, ANSWERS):
+            if kinds := [kind for kind in options.kinds if kind in known]:
+                run(seeds, kinds, Path(folder) / "clip.mp4")

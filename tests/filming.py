@@ -17,6 +17,8 @@ from lockon.tools.demo import texture
 from lockon.tracks.track import Track
 
 G = 9.81
+STEP = 0.7
+"""A random walk's pixels a frame, in each axis."""
 LOOKS = "shaded", "marked", "spinning", "rolling", "block"
 GROUNDS = "street", "meadow", "clouds"
 
@@ -57,6 +59,8 @@ class Film:
     """What the frames suffered before they were stamped evenly: repeated, stalled or dropped."""
     focal: float = 0.0
     """The focal length of an equidistant fisheye, as a share of the width. 0 is no distortion."""
+    readout: float = 0.0
+    """The share of the time between frames that a rolling shutter takes from top to bottom."""
     ruler: bool = False
     """Whether a rule lies at the target's depth. The ground is further away."""
 
@@ -84,8 +88,8 @@ class Film:
 
     @cached_property
     def _walk(self):
-        """A random walk of 0.7 px a frame in each axis, in ten steps to a frame."""
-        steps = np.random.default_rng(self.seed).normal(0, 0.7, (10 * len(self.times) + 20, 2))
+        """A random walk, in ten steps to a frame."""
+        steps = np.random.default_rng(self.seed).normal(0, STEP, (10 * len(self.times) + 20, 2))
         return (np.arange(len(steps)) - 10) / (10 * self.fps), steps.cumsum(0) / np.sqrt(10)
 
     @property
@@ -146,7 +150,10 @@ class Film:
         return np.divide(self.size, 2) + offsets * bend(angles) / angles
 
     def box(self, time):
-        centre = self.through_lens(project(self.view(time), self.position(time)))
+        centre = np.zeros(2)
+        for _ in range(6 if self.readout else 1):
+            seen = time + self.readout / self.fps * centre[1] / self.size[1]
+            centre = self.through_lens(project(self.view(seen), self.position(seen)))
         return Box.from_centre(*centre, 2 * self.radius, 2 * self.radius * self._aspect)
 
     @property
@@ -176,9 +183,10 @@ class Film:
     def frame(self, time):
         width, height = self.size
         ground = scenery(self.ground, self.seed, (int(2.6 * width), int(2.2 * height)))
-        to_ground = similarity((0.2 * width, 0.35 * height), 1.5) @ np.linalg.inv(
-            self.view(time, 0.3 + 0.1 * (self.seed % 5))
-        )
+        moments = time + self.readout / self.fps * np.arange(height if self.readout else 1) / height
+        views = [self.view(moment, 0.3 + 0.1 * (self.seed % 5)) for moment in moments]
+        rows_to_ground = similarity((0.2 * width, 0.35 * height), 1.5) @ np.linalg.inv(views)
+        to_ground = rows_to_ground[0]
         coefficients = (to_ground / to_ground[2, 2]).ravel()[:8]
         pixels = np.array(
             ground.transform(
@@ -187,13 +195,18 @@ class Film:
             np.float32,
         )
         grid = np.moveaxis(np.mgrid[:height, :width][::-1], 0, -1) + 0.5
-        if self.focal:
-            at = np.moveaxis(project(to_ground, self.through_lens(grid, np.tan)), 2, 0)
+        if self.focal or self.readout:
+            at = np.moveaxis(
+                project(rows_to_ground[:, None], self.through_lens(grid, np.tan)), 2, 0
+            )
             pixels = np.dstack(list(sample(np.moveaxis(np.float32(ground), 2, 0), *at)))
         if self.ruler:
             apart = abs(project(np.linalg.inv(self.view(time)), grid) - self.rule.mean(0))
             cover = np.clip((0.15 * width + 0.5, 4.5) - apart, 0, 1).prod(2)[..., None]
             pixels += cover * ((240, 230, 40) - pixels)
+        return self.painted(pixels, time)
+
+    def painted(self, pixels, time):
         moments = time + np.linspace(-0.45, 0.45, 10) * self.exposure / self.fps
         moments = moments if self.exposure else [time]
         centres = np.array([self.box(moment).centre for moment in moments])

@@ -156,6 +156,14 @@ def test_a_rolling_shutter_is_corrected_from_its_readout():
     assert mended == pytest.approx(G, rel=0.005)
 
 
+def test_a_swaying_camera_shows_its_own_rolling_shutter(tmp_path):
+    film = Film(camera="swaying", readout=0.8, size=(400, 224), radius=8, seed=6)
+    motion = measure(film.track(0.3), film.write(tmp_path / "clip.mp4"))
+    assert motion.readout == pytest.approx(0.8 / 30, rel=0.15)
+    assert motion["ay"] == pytest.approx(G * film.pixels_per_metre, rel=0.02)
+    assert any("pan shows a rolling shutter" in note for note in motion.notes)
+
+
 def test_a_stack_s_own_pixel_size_is_its_scale(tmp_path):
     stack, about = tmp_path / "cells.tif", {"axes": "TYX", "unit": "um", "finterval": 1 / 30}
     pictures = np.zeros((6, 60, 80), np.uint8)

@@ -17,7 +17,7 @@ from lockon.measuring.answers import main_quantity
 from lockon.measuring.axes import Axes
 from lockon.measuring.motion import Motion
 from lockon.measuring.showing.notes import notes_on
-from lockon.measuring.surveying.optics import stated_lens
+from lockon.measuring.surveying.optics import panned_readout, stated_lens
 from lockon.measuring.surveying.scene import CameraPath
 from lockon.measuring.surveying.survey import Progress, Survey, survey
 from lockon.measuring.timing import Clock, Seen, true_clock
@@ -43,6 +43,8 @@ _UNITS = {
     "heading": "deg",
     "distance": "{}",
 }
+_LONGEST_READOUT = 0.2
+"""Seconds. What seems longer, as in a time-lapse, is no shutter's."""
 _INTERVALS = [f"{name}_ci95" for name in list(_UNITS)[:7]]
 _STANDARD = ["frame", "time", "id", *_UNITS, "zone", "status"]
 
@@ -230,6 +232,15 @@ def _clock(surveyed: Survey, axes: Axes) -> Clock:
     return true_clock(Clock.as_stamped(frames, track.times[firsts]), targets, surveyed.rate_stated)
 
 
+def _readout(surveyed: Survey, calibration: Calibration, clock: Clock) -> float:
+    """Give a rolling shutter's time in seconds: as stated, as a pan shows it, or else none."""
+    footage = surveyed.track.footage
+    if calibration.readout is not None or calibration.fixed_camera or footage is None:
+        return calibration.readout or 0.0
+    frames = len(clock.frames) > 1 and panned_readout(surveyed.camera, footage.size)
+    return frames * clock.period if frames and abs(frames) * clock.period < _LONGEST_READOUT else 0
+
+
 @one_blas_thread()
 def measurement(surveyed: Survey, calibration: Calibration) -> Measurement:
     """Work out the motion. This reads no video."""
@@ -241,14 +252,16 @@ def measurement(surveyed: Survey, calibration: Calibration) -> Measurement:
     if clock.note:
         times = clock.times[np.searchsorted(clock.frames, track.frames)]
         track = replace(track, times=times.astype(float))
+    readout = _readout(surveyed, calibration, clock)
+    shutter_known = replace(calibration, readout=readout)
     targets = {
-        id: trajectory(rows, surveyed.positions.get(id), axes, calibration, clock)
+        id: trajectory(rows, surveyed.positions.get(id), axes, shutter_known, clock)
         for id, rows in track.by_target().items()
     }
     for first, vertex, *last in calibration.angles:
         if {first, vertex, *last} <= targets.keys():
             targets[vertex] = with_angle(targets[vertex], [targets[id] for id in (first, *last)])
-    return Measurement(track, calibration, axes, targets, note, clock)
+    return Measurement(track, calibration, axes, targets, note, clock, readout)
 
 
 def measured(

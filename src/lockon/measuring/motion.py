@@ -32,6 +32,8 @@ class Motion:
     targets: dict[str, Trajectory]
     camera_note: str
     clock: Clock
+    readout: float = 0.0
+    """The seconds of the rolling shutter that is corrected."""
     stale: dict[str, NDArray[np.bool_]] = field(default_factory=dict)
     """By id, which frames of the video have rows from before a project's latest edits."""
     picture: Picture | None = None

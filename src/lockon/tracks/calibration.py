@@ -144,7 +144,7 @@ class Calibration:
     """Each names three targets, for the angle at the second, or two, for their line's."""
     straights: tuple[Straight, ...] = ()
     readout: float | None = None
-    """The seconds that a rolling shutter takes from the top row to the bottom."""
+    """A rolling shutter's seconds from the top row to the bottom. None lets a pan show them."""
     stretch: tuple[int, int] | None = None
     """The first and last frame that are fitted. None lets lockon propose them."""
     curve: Curve | None = None

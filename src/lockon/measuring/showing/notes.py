@@ -56,10 +56,14 @@ def _on_methods(motion: Motion) -> Iterator[str]:
         verb = "shrinks" if lens.bend > 0 else "stretches"
         yield (
             f"The lens is corrected from {lens.source}: it {verb} lengths by"
-            f" {abs(lens.squeeze):.0%} at the picture's edge."
+            f" {abs(lens.squeeze):.0%} at the picture's edge. The intervals leave out its error."
         )
-    if calibration.readout:
-        yield f"A rolling shutter of {1000 * abs(calibration.readout):g} ms is corrected."
+    if motion.readout:
+        shutter = f"rolling shutter of {1000 * abs(motion.readout):.3g} ms"
+        if calibration.readout:
+            yield f"A {shutter} is corrected."
+        else:
+            yield f"The camera's pan shows a {shutter}, which is corrected; --readout states it."
     if motion.unit != "px" and not (calibration.line or calibration.plane):
         pixel = length_text(motion.axes.pixel_size * METRES[motion.unit])
         yield f"The file states that a pixel is {pixel}; --unit px leaves lengths in pixels."

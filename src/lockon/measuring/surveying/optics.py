@@ -1,8 +1,9 @@
-"""The lens of a recording: from what the user has stated, or from a pan in the footage."""
+"""A recording's lens and shutter: from what the user has stated, or from a pan in the footage."""
 
 from collections.abc import Callable
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from lockon.core.errors import LockonError
 from lockon.core.geometry import Floats, Size
@@ -10,13 +11,14 @@ from lockon.core.picture import Pixels
 from lockon.measuring.surveying import lens as lenses
 from lockon.measuring.surveying.lens import Lens
 from lockon.measuring.surveying.scene import CameraPath, working_size
-from lockon.motion.homography import project
+from lockon.motion.homography import jacobian, project
 from lockon.tracks.calibration import Calibration
 from lockon.tracks.track import Track
 
 _BASELINES = 0.06, 0.2
 """The least and the best shift between two views that are compared, as shares of the picture."""
 _PAIRS = 3
+_FEWEST_LEANING, _LEANING_FRAMES = 16, 4
 _LEAST_SQUEEZE = 0.01
 
 
@@ -73,3 +75,28 @@ def panned_lens(
     agreeing = sum(abs(bend - middle) < 0.2 * abs(middle) for bend in bends)
     lens = Lens(size, middle, "the camera's pan")
     return lens if agreeing >= 2 and abs(lens.squeeze) > _LEAST_SQUEEZE else None
+
+
+def panned_readout(camera: CameraPath, size: Size) -> float | None:
+    """Find a rolling shutter's readout, in frames, from how the picture leans as a pan's speed
+    changes. Parallax and a turn shear it too, but in step with the shift itself."""
+    if not camera.moved or len(camera.shots) < _FEWEST_LEANING:
+        return None
+    centre, linked = np.divide(size, 2), np.diff(camera.shots) == 0
+    steps = np.linalg.inv(camera.poses[1:]) @ camera.poses[:-1]
+    across, down = (project(steps, centre) - centre).T
+    slopes = jacobian(steps, np.tile(centre, (len(steps), 1)))
+    leans = (slopes[:, 0, 1] + slopes[:, 1, 0]) * size[1]
+    # Sums over a few frames hold more of the change of speed, and no more of the noise.
+    causes = np.c_[np.gradient(across), across, across * down, leans]
+    causes[~linked] = np.nan
+    sums = sliding_window_view(causes[1:-1], _LEANING_FRAMES, axis=0).sum(2)
+    sums = sums[np.isfinite(sums).all(1)]
+    if len(sums) < _FEWEST_LEANING // 2:
+        return None
+    basis, leans = sums[:, :3], sums[:, 3]
+    inverse = np.linalg.pinv(basis)
+    readout, left = inverse[0] @ leans, leans - basis @ (inverse @ leans)
+    error = np.linalg.norm(inverse[0]) * np.sqrt(_LEANING_FRAMES * left @ left / (len(left) - 3))
+    is_plain = abs(readout) > max(0.1, 6 * error) and abs(readout) * basis[:, 0].std() > 0.3
+    return float(readout) if is_plain and abs(readout) < 1.1 else None

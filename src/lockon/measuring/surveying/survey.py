@@ -252,11 +252,10 @@ def survey(
             f"frame {max(needed)} is needed, but {recording.name} has {len(recording)}"
         )
     track = _with_exact_times(track, recording)
+    track = replace(track, footage=track.footage or Footage(recording.size))
     targets = track.take(track.found).by_target()
     camera, checked, positions = CameraPath.fixed(), False, {}
-    stated = stated_lens(
-        calibration, replace(track, footage=track.footage or Footage(recording.size))
-    )
+    stated = stated_lens(calibration, track)
     lens = stated or NO_LENS
     if earlier and earlier.has_video:
         before = earlier.track.take(earlier.track.found).by_target()

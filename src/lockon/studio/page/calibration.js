@@ -53,7 +53,7 @@ export class Calibration {
     for (const [id, setting] of [["at", "at"], ["unit", "output_unit"]]) {
       $(id).onchange = () => change("measuring", { settings: { [setting]: $(id).value || null } });
     }
-    $("readout").onchange = () => change("measuring", { settings: { readout: $("readout").valueAsNumber / 1000 || null } });
+    $("readout").onchange = () => change("measuring", { settings: { readout: $("readout").value ? $("readout").valueAsNumber / 1000 : null } });
     const setOrigin = async points => await change("origin", { points }) && use(null);
     const setLine = async points => await askIn($("length"), () => send("line", { points, lengths: [$("metres").value] })) && use(null);
     const axes = points => ({ kind: "origin", points, up: $("y-up").checked });
@@ -139,7 +139,7 @@ export class Calibration {
     $("angle").disabled = targets.length < 2;
     $("at").value = calibration.at ?? "";
     $("unit").value = calibration.output_unit ?? "";
-    if (document.activeElement !== $("readout")) $("readout").value = readout ? Number((1000 * readout).toPrecision(9)) : "";
+    if (document.activeElement !== $("readout")) $("readout").value = readout === null ? "" : Number((1000 * readout).toPrecision(9));
     $("y-up").checked = measuring.y_up ?? calibration.y_up;
     $("fixed-camera").checked = calibration.fixed_camera;
     const listing = JSON.stringify([line, plane, origin, zones, angles, straights]);
