@@ -50,6 +50,12 @@ def test_repeated_and_dropped_frames_do_not_change_g_or_the_speed(captured, fps,
     assert any(said in note for note in motion.notes)
 
 
+def test_a_stall_on_a_tight_curve_is_filled_in():
+    turns = 0.2 * np.where((FRAMES > 8) & (FRAMES < 13), 8, FRAMES)
+    motion = measure(rows_at(200 + 90 * np.c_[np.cos(turns), np.sin(turns)], noise=0.1))
+    assert motion["speed"][2:-2] == pytest.approx(540, rel=0.02)
+
+
 def test_a_cadence_holds_through_the_turns_of_a_swing():
     captured = np.floor(np.arange(200) * 25 / 30) / 25
     swing = np.c_[300 + 150 * np.sin(2 * np.pi * captured / 1.5), 200 + 0 * captured]

@@ -189,6 +189,16 @@ def _step_lengths(steps: Floats, noise: float) -> tuple[Floats, Bools]:
     return lengths, sure & (agree[0].sum() >= max(6, 0.6 * (speeds[0] > _CLEAR_STEP * noise).sum()))
 
 
+def _caught_up(steps: Floats, stamped: Floats, noise: float) -> Bools:
+    """Mark the steps that end a standstill by making up for all of it, however the path bends.
+    Nothing real stops dead from full speed, and then leaps to where it would have been."""
+    speeds = np.linalg.norm(steps, axis=1) / stamped
+    before, after = np.r_[np.nan, speeds[:-1]], np.r_[speeds[1:], np.nan]
+    slower, faster = np.minimum(before, after), np.maximum(before, after)
+    is_even = (speeds > 0.8 * slower) & (speeds < 1.3 * faster) & (slower > 0.5 * faster)
+    return (stamped > 1.5) & is_even & (slower > 0.6 * _CLEAR_STEP * noise)
+
+
 def _irregular(clock: Clock, targets: Sequence[Seen], period: float) -> tuple[Bools, Floats, Bools]:
     """Give the frames that are repeats, by how many frames the time before each is longer than
     the clock says, and whether any target shows that."""
@@ -205,6 +215,8 @@ def _irregular(clock: Clock, targets: Sequence[Seen], period: float) -> tuple[Bo
         new = rows[is_new]
         lengths, sure = _step_lengths(np.diff(points[is_new], axis=0), seen.step_noise)
         stamped, shown = np.diff(clock.times[new]) / period, np.diff(np.flatnonzero(is_new))
+        caught_up = _caught_up(np.diff(points[is_new], axis=0), stamped, seen.step_noise)
+        lengths, sure = np.where(caught_up, stamped, lengths), sure | caught_up
         extra = np.round(lengths - stamped)
         sure &= np.abs(lengths - stamped - extra) < 0.2
         # Time is lost by a single repeat only: a longer stop that is not made up for is real.

@@ -233,6 +233,8 @@ def trajectory(
     if (known := np.isfinite(measured[:, 0])).any():
         lasting = np.sqrt(spread**2 + shake**2 + drift**2)[:, None] * per_pixel
         errors = np.hypot(errors, _lasting_errors(rows.times, lasting, known, smoothed))
+        offset = positions.offset if positions else 0
+        errors[0] = np.hypot(errors[0], offset * np.nanmedian(per_pixel, 0))
     placed = np.isfinite(path[0, :, 0])
     unexplained = ~placed & (notes == "")
     notes[unexplained] = np.where(rows.found[unexplained], reasons.REPEATED, reasons.LOST)

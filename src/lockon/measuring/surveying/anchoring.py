@@ -59,6 +59,7 @@ class _Mark:
         self._colours = _look(picture, lens, self._window[None], zoom)
         self._contrast = float((self._colours**2).sum((0, 1)) @ _WEIGHTS)
         self._offset, self._rate = np.zeros((2, 2))
+        self._is_lost = False
 
     def find(self, picture: Picture, pose: Floats) -> tuple[Floats, bool]:
         """Give how far it is from where the camera's ``pose`` puts it, or NaN, and whether it is
@@ -76,7 +77,9 @@ class _Mark:
             # The slight pull keeps a point on a straight edge from sliding along it.
             costs = misfits(offset + zoom * shifts) + 0.002 * self._contrast * (shifts**2).sum(1)
             offset = offset + zoom * shifts[costs.argmin()]
-        if costs.min() >= 0.6 * self._contrast:
+        # Where it has been out of sight, a passable likeness in the background is not enough.
+        self._is_lost = costs.min() >= (0.25 if self._is_lost else 0.6) * self._contrast
+        if self._is_lost:
             return np.full(2, np.nan), False
         self._rate = self._rate + 0.5 * (offset - self._offset)
         self._offset = offset

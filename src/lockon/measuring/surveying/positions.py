@@ -30,6 +30,8 @@ _UNCONFIRMED = 1.6
 """How much less sure a disc is if alignment does not agree with it, as when it rolls."""
 _MARKS = 5.0
 """Grey levels by which marks that turn with a ball change its inside."""
+_ALIGNED_OFFSET = 0.25
+"""Pixels of a cutout. The ground in the first picture shifts the point that is followed."""
 _LEAST_TURN = 0.15
 _LEAST_JITTER, _LEAST_NOISE = 1e-3, 0.01
 _LEAST_SHARE = 0.6
@@ -50,6 +52,8 @@ class Positions:
     turns: Floats | None = None
     """How far a rigid target has turned in radians, if its looks show that."""
     turn_noise: float = 0.0
+    offset: float = 0.0
+    """The standard deviation of an error that all the points share, as from shading."""
 
 
 def _box_noise(boxes: Floats) -> Floats:
@@ -172,9 +176,10 @@ def _long_axis(aligned: Poses, silhouette: Poses, box: Floats) -> Floats:
 
 
 def _with_alignment(
-    outline: Poses, method: str, aligned: Poses, step: float, jitter: Callable[[Floats], float]
+    outline: Poses, method: str, aligned: Poses, cutouts: Cutouts, jitter: Callable[[Floats], float]
 ) -> Poses | None:
     """Check an outline against an alignment. Gives None if the alignment alone is better."""
+    step = float(np.median(cutouts.steps))
     carried = _carried_to(aligned, outline.centres)
     apart = np.nanquantile(np.abs(carried - outline.centres), 0.8) / 1.28
     # Alignment slips on a target that rolls or bends, and then parts from the outline.
@@ -187,8 +192,13 @@ def _with_alignment(
     if is_rigid:
         return _blended(outline, carried, aligned.errors, gain**2 / (1 + gain**2))
     # A glossy ball can have more of a highlight than of an outline, and a small block can pass
-    # for a disc.
-    if gain > 2 and (unsteadiness > 0.5 * step or aligned.known.mean() > 0.9):
+    # for a disc. But an alignment that rolls away with a ball's marks leaves the boxes too.
+    strays = [np.nanstd(poses.centres - cutouts.centres, 0).sum() for poses in (aligned, outline)]
+    if (
+        gain > 2
+        and strays[0] < 1.2 * strays[1]
+        and (unsteadiness > 0.5 * step or aligned.known.mean() > 0.9)
+    ):
         return None
     return replace(outline, errors=_UNCONFIRMED * outline.errors)
 
@@ -241,7 +251,7 @@ def refine(
         if is_steadier or np.nanmedian(aligned.errors) < 0.2 * step:
             poses = None
     elif not is_fine and (aligned.known & outline.known).sum() >= needed:
-        poses = _with_alignment(outline, method, aligned, step, jitter)
+        poses = _with_alignment(outline, method, aligned, cutouts, jitter)
     elif not is_fine and method == DISC:
         poses = replace(outline, errors=_UNCONFIRMED * outline.errors)
     if poses is None:
@@ -250,4 +260,7 @@ def refine(
     if method != OUTLINE and jitter(poses.centres) > max(0.5, 1.5 * jitter(cutouts.centres)):
         poses, method = replace(Poses.unknown(len(cutouts)), angles=poses.angles), BOX
     positions = _completed(poses, method, cutouts.boxes, cutouts.cut_off)
-    return _with_turns(positions, aligned, cutouts) if method in (ALIGNED, DISC) else positions
+    if method not in (ALIGNED, DISC):
+        return positions
+    offset = _ALIGNED_OFFSET * step if method == ALIGNED else float(np.nanmedian(outline.errors))
+    return _with_turns(replace(positions, offset=offset), aligned, cutouts)
