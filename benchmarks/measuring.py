@@ -185,7 +185,9 @@ def joint(seed: int, video: Path) -> Iterator[Trial]:
     misses = abs(knee["angle"] - np.degrees(leg[0].bend(times)))
     rate = np.degrees(leg[0].bend(times + 1e-6) - leg[0].bend(times - 1e-6)) / 2e-6
     slips = abs(knee["angle_rate"] - rate)
-    yield "joint angle, worst frame, °", np.nanmax(misses), np.mean(misses <= knee["angle_ci95"])
+    held = np.mean(misses <= knee["angle_ci95"])
+    yield "joint angle, RMS, °", np.sqrt(np.nanmean(misses**2)), held
+    yield "joint angle, worst frame, °", np.nanmax(misses), held
     error = 100 * np.sqrt(np.nanmean(slips**2)) / abs(rate).max()
     yield "its rate, RMS, % of top", error, np.mean(slips <= knee["angle_rate_ci95"])
 

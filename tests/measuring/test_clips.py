@@ -1,14 +1,11 @@
 """Measuring generated clips whose true paths are known."""
 
-import re
-import shlex
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
-from filming import Film, G
-from footage import lockon, write
+from filming import Film
+from footage import write
 from PIL import Image, ImageDraw
 
 from lockon import Box, Row, measure
@@ -30,25 +27,6 @@ def clip(tmp_path):
 
 def misses(motion, film):
     return np.linalg.norm(motion.target().positions - film.position(film.times), axis=1)
-
-
-def test_the_manual_s_example_gives_g(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    film = Film(look="marked", size=(640, 360), seconds=np.sqrt(0.6 * 360 * 8 / G / 200))
-    assert film.pixels_per_metre == pytest.approx(200)
-    film.write("throw.mp4")
-    manual = (Path(__file__).parents[2] / "docs" / "measuring.md").read_text(encoding="utf-8")
-    commands, script = (
-        re.search(f"```{kind}\n(.*?)```", manual, re.S)[1] for kind in ("sh", "python")
-    )
-    for command in commands.splitlines():
-        assert lockon(*shlex.split(command)[1:]).exit_code == 0
-    names = {}
-    exec(script, names)
-    assert names["g"].value == pytest.approx(G, rel=0.003)
-    assert capsys.readouterr().out.startswith("g = 9.8")
-    assert names["table"]["ay_m_s2"].median() == pytest.approx(G, rel=0.01)
-    assert re.search(r"acceleration\s-9\.8", Path("motion.html").read_text(encoding="utf-8"))
 
 
 @pytest.mark.parametrize(

@@ -120,6 +120,12 @@ def test_a_travelling_camera_s_positions_follow_what_the_scale_was_drawn_on(tmp_
     assert "The camera travelled" in motion.notes[0]
 
 
+def test_a_scale_at_the_picture_s_edge_does_not_make_a_turning_camera_travel(tmp_path):
+    film = Film(camera="swaying", seconds=0.6, size=(320, 192), radius=10, seed=1)
+    motion = measure(film.track(), film.write(tmp_path / "clip.mp4"), scale=SCALE)
+    assert motion.notes == ["The camera moved, and its motion is taken out."]
+
+
 def test_deleted_rows_are_a_gap():
     rows = rows_at(np.c_[3 * np.arange(100), [50] * 100])
     motion = measure(rows[:20] + rows[80:], zones={"all": [(-9, 0), (999, 0), (-9, 999)]})

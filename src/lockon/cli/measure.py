@@ -165,11 +165,11 @@ def measure(
                     overwrite=overwrite,
                 )
     findings = Findings(motion)
-    for id in list(motion.targets)[:_MOST_ANSWERED]:
+    for id in findings.ids[:_MOST_ANSWERED]:
         answer = motion.answer(id)
         if values := findings.values(answer):
-            name, text = values[0]
-            say(f"Target {id}: {name} {text}. {findings.basis(answer)}".strip())
+            main = ", ".join(map(" ".join, values[:1] if answer.curve else values))
+            say(f"Target {id}: {main}. {findings.basis(answer)}".strip())
         elif not answer.is_proposed:
             say(f"Target {id}: {answer.remark}")
     if pooled := findings.pooled_diffusion():

@@ -106,9 +106,8 @@ def _is_plain(target: Trajectory, fits: dict[str, Fit]) -> bool:
 def _polynomial(target: Trajectory, span: Span) -> dict[str, Fit]:
     """Fit a line, unless a parabola is clearly better."""
     line, parabola = (_fits(target, curve, span) for curve in ("line", "parabola"))
-    bends = any(
-        abs(fit["acceleration"].value) > 2 * fit["acceleration"].ci95 for fit in parabola.values()
-    )
+    acceleration = _length(*(fit["acceleration"] for fit in parabola.values()))
+    bends = acceleration.value > 2 * acceleration.ci95
     return parabola if bends and _scatter(line) > 1.3 * _scatter(parabola) else line
 
 

@@ -51,6 +51,12 @@ class Findings:
         unit = value.unit.format(self.unit)
         return f"{value.estimate.scaled(self.factor**lengths)} {unit}".replace(" °", "°")
 
+    @property
+    def ids(self) -> list[str]:
+        """The targets, with those first at which an angle was asked for."""
+        targets = self.motion.targets
+        return sorted(targets, key=lambda id: "angle" not in targets[id].values)
+
     def values(self, answer: Answer) -> list[tuple[str, str]]:
         return [(name, self.text(value)) for name, value in answer.values.items()]
 

@@ -36,7 +36,8 @@ def report_html(motion: Motion, recording: Recording | None = None) -> str:
     picture, name = motion.picture, motion.video_name
     if recording is not None:
         picture, name = recording.frame(motion.axes.frame).picture, Path(recording.name).name
-    findings, ids = Findings(motion), list(motion.targets)
+    findings = Findings(motion)
+    ids = findings.ids
     answers = {id: motion.answer(id) for id in ids}
     placed = [id for id in ids if np.isfinite(motion.targets[id].values["x"]).any()]
     pairs = findings.closest_pairs()

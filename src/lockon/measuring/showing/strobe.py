@@ -163,12 +163,11 @@ class _Copy:
         under += cover[..., None] * np.nan_to_num(self.colours - under)
 
 
-def _draw_paths(image: Image.Image, canvas: _Canvas, ids: list[str], line: int) -> float:
-    """Draw each whole path, and give the speed that the last colour stands for."""
+def _draw_paths(
+    image: Image.Image, canvas: _Canvas, ids: list[str], fastest: float, line: int
+) -> None:
     motion, pen = canvas.motion, ImageDraw.Draw(image)
-    targets = {id: motion.targets[id] for id in ids}
-    fastest = max(np.nanmax(target.values["speed"], initial=0) for target in targets.values())
-    for id, target in targets.items():
+    for target in map(motion.target, ids):
         points = motion.axes.shown(target.positions, motion.axes.frame)
         points = canvas.of_frame(points, motion.axes.frame)
         speeds = (target.values["speed"][1:] + target.values["speed"][:-1]) / 2
@@ -176,12 +175,7 @@ def _draw_paths(image: Image.Image, canvas: _Canvas, ids: list[str], line: int) 
         colours[np.isnan(speeds)] = 255
         steps = np.flatnonzero(target.joined & np.isfinite(points[1:, 0] + points[:-1, 0]))
         for step in steps:
-            pen.line(points[step : step + 2].ravel().tolist(), "black", line + 2)
-        for step in steps:
             pen.line(points[step : step + 2].ravel().tolist(), tuple(colours[step]), line)
-        if len(ids) > 1 and len(steps):
-            draw_text(pen, tuple(points[steps[0]] + 2 * line), id, "white", 5 * line)
-    return float(fastest)
 
 
 def _with_legend(
@@ -229,9 +223,18 @@ def strobe(
                 break
     for copy in copies:  # where a target never left, it is its own ground
         np.copyto(ground[copy.place], copy.colours, where=np.isnan(ground[copy.place]))
-    picture = np.nan_to_num(ground)
+    fastest = float(max(np.nanmax(motion.targets[id].values["speed"], initial=0) for id in ids))
+    line = max(2, min(min(canvas.size) // 250, canvas.size[0] // 300))
+    # A path is bold between the copies, and thin over them.
+    image = Image.fromarray((np.nan_to_num(ground) + 0.5).astype(np.uint8))
+    _draw_paths(image, canvas, ids, fastest, line + 1)
+    picture = np.array(image, np.float32)
     for copy in copies:
         copy.paste(picture, ground)
     image = Image.fromarray((picture + 0.5).astype(np.uint8))
-    line = max(2, min(min(image.size) // 250, image.width // 300))
-    return _with_legend(image, motion, step, _draw_paths(image, canvas, ids, line), line)
+    _draw_paths(image, canvas, ids, fastest, line // 2)
+    firsts = {row.id: (row.box, row.frame) for row in rows[::-1] if row.box and len(ids) > 1}
+    for id, (box, number) in firsts.items():
+        x, y = canvas.of_frame(_polygon(box, 1), number)[2]
+        draw_text(ImageDraw.Draw(image), (x, y), id, "white", 5 * line)
+    return _with_legend(image, motion, step, fastest, line)

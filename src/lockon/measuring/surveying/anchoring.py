@@ -158,7 +158,8 @@ def follow_scale(
     zoom = max(1.0, recording.size[0] / working_size(recording.size)[0])
     if (reach < 3 * zoom).all(2).any() or min(recording.size) < _SIDE * zoom:
         return None  # it is a target's own length, which says nothing of the scene
-    points = lens.straighten(points)
+    margin = zoom * (_WINDOW.max() + 1)  # what is beyond the edge would not move with the scene
+    points = lens.straighten(points.clip(margin, np.subtract(recording.size, margin)))
     to_drawn = camera.between(camera.first + np.arange(len(camera.shots)), frame)
     linked = np.isfinite(to_drawn[:, 0, 0])
     poses = np.where(

@@ -203,14 +203,17 @@ def _with_alignment(
     return replace(outline, errors=_UNCONFIRMED * outline.errors)
 
 
-def _has_moving_marks(cutouts: Cutouts, discs: Poses) -> bool:
-    """Whether the inside of a round target looks different from time to time."""
-    points = np.mgrid[-1:1:9j, -1:1:9j].reshape(2, -1)
-    points, looks = 0.35 * points[:, np.hypot(*points) <= 1], []
-    for number in np.unique(np.linspace(0, len(cutouts) - 1, 7).astype(int)):
-        where = discs.centres[number, :, None] + points * cutouts.sizes[number].min()
+def _change_inside(cutouts: Cutouts, centres: Floats, angles: Floats) -> float:
+    """Give the grey levels by which a target's inside differs from time to time, when it is
+    turned back by these angles."""
+    points = (np.mgrid[-1:1:9j, -1:1:9j].reshape(2, -1).T @ (1, 1j)).ravel()
+    points, looks = 0.35 * points[np.abs(points) <= 1], []
+    known = np.flatnonzero(np.isfinite(centres[:, 0] + angles))
+    for number in known[np.unique(np.linspace(0, len(known) - 1, 7).astype(int))]:
+        offsets = points * np.exp(1j * angles[number]) * cutouts.sizes[number].min()
+        where = centres[number, :, None] + (offsets.real, offsets.imag)
         looks.append(sample(cutouts.image(number)[0], *cutouts.locate(number, where)[:2]))
-    return bool(np.std(looks, 0).mean() > _MARKS)
+    return float(np.std(looks, 0).mean())
 
 
 def _with_turns(positions: Positions, aligned: Poses, cutouts: Cutouts) -> Positions:
@@ -220,9 +223,14 @@ def _with_turns(positions: Positions, aligned: Poses, cutouts: Cutouts) -> Posit
         return positions
     error = float(np.nanmedian(aligned.errors))
     apart = np.nanquantile(np.abs(_carried_to(aligned, positions.points) - positions.points), 0.8)
-    # A ball's shading stays put however it spins, and a plain one aligns at any angle.
     has_turned = np.nanmax(aligned.angles) - np.nanmin(aligned.angles) > _LEAST_TURN
-    if has_turned and error < 0.35 * step and apart < 0.05 * radius + 0.2 * step:
+    if not (has_turned and error < 0.35 * step and apart < 0.05 * radius + 0.2 * step):
+        return positions
+    # A plain ball aligns at any angle, so the turns must explain how its looks change.
+    turned, unturned = (
+        _change_inside(cutouts, aligned.centres, share * aligned.angles) for share in (1, 0)
+    )
+    if turned < 0.8 * unturned:
         return replace(positions, turns=aligned.angles, turn_noise=2 * error / radius)
     return positions
 
@@ -241,7 +249,7 @@ def refine(
     needed, step = max(1, _LEAST_SHARE * (~cutouts.cut_off).sum()), float(np.median(cutouts.steps))
     outline, method = _by_outline(cutouts, outlines, needed)
     is_fine = method == DISC and outline.known.all() and np.median(outline.errors) < _FINE_ENOUGH
-    if is_fine and not _has_moving_marks(cutouts, outline):
+    if is_fine and _change_inside(cutouts, outline.centres, np.zeros(len(cutouts))) <= _MARKS:
         return _completed(outline, method, cutouts.boxes, cutouts.cut_off)
     aligned = align(cutouts, anchor)
     poses: Poses | None = outline
