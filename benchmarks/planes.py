@@ -69,6 +69,8 @@ class Clip:
             self.face[:] = 40, 190, 70
         self.phases = self.random.uniform(0, 2 * np.pi, 7)
         self.rates = self.random.uniform(0.03, 0.07, 7) * kind.speed
+        while not (np.abs(self.corners(0) / SIZE - 0.5) < 0.49).all():
+            self.phases = self.random.uniform(0, 2 * np.pi, 7)
 
     def corners(self, moment: float) -> np.ndarray:
         eased = moment if self.kind.under_way else moment**2 / (abs(moment) + 4)
