@@ -54,11 +54,16 @@ class Offsets:
 @dataclass(frozen=True)
 class Fit:
     pose: Floats
-    error: float
-    """The standard deviation of the worst corner, in pixels."""
+    covariance: Floats
+    """Of the corners' eight coordinates."""
     agreeing: NDArray[np.bool_]
     moved: float
     """The furthest that an agreeing point was moved, in the pixels that it was measured in."""
+
+    @property
+    def error(self) -> float:
+        """The standard deviation of the worst corner, in pixels."""
+        return float(np.sqrt(np.abs(self.covariance.diagonal().reshape(4, 2).sum(1)).max()))
 
 
 def fit(pose: Floats, offsets: Offsets, freedom: int = 8) -> Fit:
@@ -86,11 +91,10 @@ def fit(pose: Floats, offsets: Offsets, freedom: int = 8) -> Fit:
     known = information(equations, agreeing / errors**2) + 1e-9 * np.eye(freedom)
     probes = np.repeat(project(to_unit, corners), 2, 0)
     effects = equations_of(probes, probes, np.tile(np.eye(2), (4, 1)))[:, :freedom]
-    variances = (np.linalg.solve(known, effects.T).T * effects).reshape(4, -1).sum(1)
     correction = np.eye(3) + np.tensordot(change / radius, GENERATORS[:freedom], 1)
     return Fit(
         np.linalg.solve(to_unit, correction @ to_unit @ pose),
-        float(np.sqrt(np.abs(variances).max() * max(1, agreeing.sum() / _INDEPENDENT))),
+        effects @ np.linalg.solve(known, effects.T) * max(1, agreeing.sum() / _INDEPENDENT),
         agreeing,
         float(np.abs(equations @ change / reaches)[agreeing].max(initial=0)),
     )

@@ -12,7 +12,7 @@ from lockon.core.picture import Picture
 from lockon.motion.homography import similarity
 from lockon.tracking.context import FrameContext
 from lockon.tracking.plane.shape import Proportions, is_alike
-from lockon.tracking.plane.surface import Alignment, Guess, Surface
+from lockon.tracking.plane.surface import CLOSE, Alignment, Guess, Surface
 from lockon.tracking.plane.views import View, bounds_at, corners_at, is_facing, pose_of
 from lockon.tracking.step import Evidence, Follower, Options, Result, Searching, visible_part
 
@@ -23,6 +23,7 @@ _LOOKS_BACK = 8
 """How many of the frames in which it was lost are tried again once the plane is found."""
 _COASTS = 3
 """For how many frames a lost plane is expected to keep its velocity."""
+_WORSE, _RIVALS = 1.2, 2
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class PlaneFollower:
                 "the plane has nothing to be held by: put the corners round some texture, or on "
                 "the four edges of a plain surface"
             )
-        self._held = _Held(Alignment(pose, 0), view, np.zeros((4, 2)))
+        self._held = _Held(Alignment(pose, np.zeros((8, 8))), view, np.zeros((4, 2)))
         self._proportions = Proportions(pose, view.size)
         self._since = 0
         """The frames since the plane was held."""
@@ -83,7 +84,7 @@ class PlaneFollower:
         if self.result.found and box.iou(self.result.box) > _SAME_OBJECT:
             return
         view, guided = View(context.picture), self.guide.result
-        found = self._first_aligned(view, self._guesses_in(box, view))
+        found = self._aligned(view, self._guesses_in(box, view))
         self._missed.clear()
         self._since = 0 if found else self._since + 1
         if found:
@@ -94,9 +95,7 @@ class PlaneFollower:
         guided = yield from self.guide.step(context, neighbours)
         picture, view = context.picture, View(context.picture)
         was_lost, self._since = self._since > 0, self._since + context.gap
-        found = self._first_aligned(
-            view, self._guesses(guided, view), neighbours if was_lost else ()
-        )
+        found = self._aligned(view, self._guesses(guided, view), neighbours if was_lost else ())
         if not found:
             self._missed.append(view)
             self.result = self._lost(guided, picture)
@@ -151,24 +150,34 @@ class PlaneFollower:
         """Whether a copy of the plane was in view beside it. Only the guide can tell them apart."""
         view, pose = self._held.view, self._held.alignment.pose
         guesses = self.surface.sought(view, Box(0, 0, *view.size), pose)
-        return self._first_aligned(view, guesses, [bounds_at(pose)], _SAME_OBJECT / 2) is not None
+        return self._aligned(view, guesses, [bounds_at(pose)], _SAME_OBJECT / 2) is not None
 
-    def _first_aligned(
+    def _aligned(
         self, view: View, guesses: Iterable[Guess], taken: Sequence[Box] = (), overlap: float = 0.8
     ) -> Alignment | None:
-        """Pass over any whose box overlaps one that is ``taken`` by this much."""
+        """Pass over any whose box overlaps one that is ``taken`` by this much. One that is much
+        less sure than the latest was has to beat the next few guesses."""
+        usual, best, rivals = max(CLOSE, _WORSE * self._held.alignment.error), None, 0
         for guess in guesses:
+            rivals += best is not None
             found = self.surface.align(view, guess)
-            if not found or found.score < self._lost_below:
-                continue
-            if found.by_edges and not self._is_possible(found.pose, view):
-                continue
-            if all(bounds_at(found.pose).iou(box) < overlap for box in taken):
-                return found
-        return None
+            if (
+                found
+                and found.score >= self._lost_below
+                and (not found.by_edges or self._is_possible(found, view))
+                and all(bounds_at(found.pose).iou(box) < overlap for box in taken)
+                and (best is None or found.error < best.error)
+            ):
+                best = found
+            if best and (best.error < usual or rivals == _RIVALS):
+                break
+        return best
 
-    def _is_possible(self, pose: Floats, view: View) -> bool:
-        latest = self._held.alignment.pose
+    def _is_possible(self, found: Alignment, view: View) -> bool:
+        """Whether four edges are the plane's. What was printed between them must still be there."""
+        if self._missed and not found.keeps(self._held.alignment):
+            return False
+        pose, latest = found.pose, self._held.alignment.pose
         expected = self._held.pose_after(self._since)
         # A plane that left the picture was not lost behind something, and may be back in any shape.
         has_left = self._since > _COASTS and not _is_inside(corners_at(expected), view.size)
@@ -183,7 +192,7 @@ class PlaneFollower:
         """Follow the plane back through the frames in which it has just been lost."""
         held = replace(self._held, velocity=-self._held.velocity)
         for ago, view in enumerate(reversed(self._missed), 1):
-            found = self._first_aligned(view, [Guess(held.pose_after(1))])
+            found = self._aligned(view, [Guess(held.pose_after(1))])
             if not found:
                 break
             held = held.then(found, view, 1)

@@ -10,21 +10,25 @@ import numpy as np
 
 from lockon.core.geometry import Box, Floats
 from lockon.tracking.plane.features import Finder
-from lockon.tracking.plane.fitting import Offsets, fit
+from lockon.tracking.plane.fitting import Fit, Offsets, fit
 from lockon.tracking.plane.rim import Rim
 from lockon.tracking.plane.texture import Level, Texture
 from lockon.tracking.plane.views import View, corners_at, is_facing, pose_of, size_at
 
 _LEAST_OFFSETS, _LEAST_SHARE, _LEAST_CONSENSUS = 14, 0.27, 0.5
-_ROUNDS, _SETTLED = 4, 0.25
+_ROUNDS, _SETTLED = 6, 0.25
 """Offsets are measured again until a round moves them by less than this many pixels."""
 _TOLERANCE, _TOLERANCE_BY_SIZE = 2.0, 0.01
 """A corner is on target within two pixels, or this share of the plane's size if that is more."""
-_LARGEST_NOISE = 0.4
+_LASTING = 0.4
+_AT_REST = 2.0
+"""In standard deviations: a smaller move is taken for noise."""
 _SHARP = 0.17
 """The usual error of a tile, in its pixels, above which a coarser level is measured too."""
 _EXACT = 0.08
 """Texture that places the corners within this share of the tolerance needs no help from edges."""
+CLOSE = 0.25
+"""An alignment whose error is a larger share of the tolerance may have stopped short."""
 
 
 class Guess(NamedTuple):
@@ -36,25 +40,43 @@ class Guess(NamedTuple):
 @dataclass(frozen=True)
 class Alignment:
     pose: Floats
-    error: float
+    covariance: Floats
+    """Of the corners' eight coordinates."""
+    error: float = 0.0
     """The standard deviation of the worst corner, as a share of the tolerance."""
+    support: float = 1.0
+    """The share of the texture in view that matches."""
     by_edges: bool = False
+
+    @classmethod
+    def of(cls, fitted: Fit, support: float, by_edges: bool = False) -> "Alignment":
+        """Texture that does not match may be covered, or may show that the pose is wrong, as where
+        a pattern repeats. So the less of it matches, the more closely that must fit."""
+        error = fitted.error / _tolerance(fitted.pose) / (1 if by_edges else math.sqrt(support))
+        return cls(fitted.pose, fitted.covariance, error, support, by_edges)
 
     @property
     def score(self) -> float:
         """The chance that the worst corner is on target."""
         return 1 - math.exp(-1 / max(self.error, 1e-3) ** 2)
 
-    @property
-    def exact(self) -> bool:
-        return self.error < _EXACT
+    def keeps(self, other: "Alignment") -> bool:
+        """Whether the texture bears these edges out, as it did ``other``."""
+        return self.support >= _LASTING * other.support
 
     def steadied(self, earlier: Floats) -> "Alignment":
-        """Take only a part of a move that is no larger than the noise, so that rest stays rest."""
-        before, after = corners_at(earlier), corners_at(self.pose)
-        noise = min(3 * self.error * _tolerance(self.pose), _LARGEST_NOISE) + 1e-9
-        share = np.clip((np.abs(after - before).max() / noise) ** 2, 0.2, 1)
-        return replace(self, pose=pose_of(before + share * (after - before)))
+        """Leave out what noise explains of the move from ``earlier``, so that rest stays rest.
+
+        This is a Kalman step. The directions that are measured best say how large the move is.
+        """
+        before = corners_at(earlier).ravel()
+        variances, directions = np.linalg.eigh(self.covariance)
+        variances = np.maximum(variances, 1e-9)
+        moves = (corners_at(self.pose).ravel() - before) @ directions
+        real = np.average(moves**2 - _AT_REST**2 * variances, weights=variances**-2)
+        allowed = _AT_REST**2 * np.maximum(max(real, 0), moves**2 - 4 * _AT_REST**2 * variances)
+        steps = moves * allowed / (allowed + variances)
+        return replace(self, pose=pose_of(before + directions @ steps))
 
 
 class Surface:
@@ -84,9 +106,11 @@ class Surface:
         if not is_facing(guess.pose):
             return None
         found = self._by_texture(view, *guess) if self._textured else None
-        if self._rim and not (found and found.exact):
-            by_rim = self._by_rim(self._rim, view, Guess(found.pose, 0) if found else guess)
-            if by_rim and (not found or by_rim.error < found.error):
+        if self._rim and not (found and found.error < _EXACT):
+            if found:
+                guess = Guess(found.pose, 0 if found.error < CLOSE else None)
+            by_rim = self._by_rim(self._rim, view, guess)
+            if by_rim and (not found or (by_rim.error < found.error and by_rim.keeps(found))):
                 return by_rim
         return found
 
@@ -101,13 +125,15 @@ class Surface:
         for _ in range(_ROUNDS):
             if pose is None or (offsets := rim.measure(view.picture, pose)) is None:
                 return None
+            support = 1.0
             if self._textured:
-                offsets += self._texture.levels(pose)[0].measure(view, pose)[0]
+                printed, support = self._texture.levels(pose)[0].measure(view, pose)
+                offsets += printed
             fitted = fit(pose, offsets)
             pose = fitted.pose if is_facing(fitted.pose) else None
             if pose is not None and fitted.moved < 1:
                 is_whole = rim.is_whole(view.picture, pose)
-                return Alignment(pose, fitted.error / _tolerance(pose), True) if is_whole else None
+                return Alignment.of(fitted, support, by_edges=True) if is_whole else None
         return None
 
 
@@ -124,15 +150,16 @@ def _settled(levels: list[Level], view: View, pose: Floats) -> Alignment | None:
             measured.append(levels[1].measure(view, pose))
             used = 2
         offsets = sum((offsets for offsets, _ in measured), Offsets.none())
-        if len(offsets) < _LEAST_OFFSETS or max(share for _, share in measured) < _LEAST_SHARE:
+        support = max(share for _, share in measured)
+        if len(offsets) < _LEAST_OFFSETS or support < _LEAST_SHARE:
             return None
         fitted = fit(pose, offsets)
         pose = fitted.pose
         enough = max(_LEAST_OFFSETS, _LEAST_CONSENSUS * len(offsets))
         if not is_facing(pose) or fitted.agreeing.sum() < enough:
             return None
-        if fitted.moved < _SETTLED + fitted.error:
-            return Alignment(pose, fitted.error / _tolerance(pose))
+        if fitted.moved < _SETTLED + fitted.error / 2:
+            return Alignment.of(fitted, support)
     return None
 
 
