@@ -96,3 +96,23 @@ def test_corners_go_evenly_from_one_mark_to_the_next():
 
     fused = fuse(result(corners_at(0)), result(corners_at(0) + 4), 0.25, True)
     assert error(fused, corners_at(0) + 1) < 1e-9
+
+
+def test_a_plane_at_rest_is_held_still_and_a_creep_is_followed(model):
+    tracker, random = started(model), np.random.default_rng(0)
+
+    def noisy(corners):
+        pixels = shot(corners) + random.normal(0, 8, (*SIZE[::-1], 1))
+        return tracker.update(pixels.clip(0, 255).astype(np.uint8))
+
+    assert np.ptp([noisy(corners_at(0)).corners for _ in range(6)], axis=0).max() < 0.02
+    assert max(error(noisy(corners_at(n / 60)), corners_at(n / 60)) for n in range(12)) < 0.25
+
+
+def test_a_pattern_is_not_held_one_period_out(model):
+    face = poster().copy()
+    for left in range(60, 240, 30):
+        face.paste(face.crop((30, 0, 60, 110)), (left, 0))
+    tracker, moved = lockon.Tracker(model), corners_at(0) + np.array([17.5, -0.8])
+    tracker.init(shot(corners_at(0), face), corners=corners_at(0))
+    assert error(tracker.update(shot(moved, face)), moved) < 0.5

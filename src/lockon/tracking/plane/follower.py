@@ -12,7 +12,7 @@ from lockon.core.picture import Picture
 from lockon.motion.homography import similarity
 from lockon.tracking.context import FrameContext
 from lockon.tracking.plane.shape import Proportions, is_alike
-from lockon.tracking.plane.surface import CLOSE, Alignment, Guess, Surface
+from lockon.tracking.plane.surface import Alignment, Guess, Surface
 from lockon.tracking.plane.views import View, bounds_at, corners_at, is_facing, pose_of
 from lockon.tracking.step import Evidence, Follower, Options, Result, Searching, visible_part
 
@@ -23,7 +23,7 @@ _LOOKS_BACK = 8
 """How many of the frames in which it was lost are tried again once the plane is found."""
 _COASTS = 3
 """For how many frames a lost plane is expected to keep its velocity."""
-_WORSE, _RIVALS = 1.2, 2
+_RIVALS = 3
 
 
 @dataclass(frozen=True)
@@ -157,7 +157,7 @@ class PlaneFollower:
     ) -> Alignment | None:
         """Pass over any whose box overlaps one that is ``taken`` by this much. One that is much
         less sure than the latest was has to beat the next few guesses."""
-        usual, best, rivals = max(CLOSE, _WORSE * self._held.alignment.error), None, 0
+        best, rivals = None, 0
         for guess in guesses:
             rivals += best is not None
             found = self.surface.align(view, guess)
@@ -169,7 +169,7 @@ class PlaneFollower:
                 and (best is None or found.error < best.error)
             ):
                 best = found
-            if best and (best.error < usual or rivals == _RIVALS):
+            if best and (best.is_as_good_as(self._held.alignment) or rivals == _RIVALS):
                 break
         return best
 

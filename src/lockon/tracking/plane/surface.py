@@ -20,14 +20,14 @@ _ROUNDS, _SETTLED = 6, 0.25
 """Offsets are measured again until a round moves them by less than this many pixels."""
 _TOLERANCE, _TOLERANCE_BY_SIZE = 2.0, 0.01
 """A corner is on target within two pixels, or this share of the plane's size if that is more."""
-_LASTING = 0.4
+_LEEWAY, _LASTING = 1.25, 0.4
 _AT_REST = 2.0
 """In standard deviations: a smaller move is taken for noise."""
 _SHARP = 0.17
 """The usual error of a tile, in its pixels, above which a coarser level is measured too."""
 _EXACT = 0.08
 """Texture that places the corners within this share of the tolerance needs no help from edges."""
-CLOSE = 0.25
+_CLOSE = 0.25
 """An alignment whose error is a larger share of the tolerance may have stopped short."""
 
 
@@ -47,6 +47,7 @@ class Alignment:
     support: float = 1.0
     """The share of the texture in view that matches."""
     by_edges: bool = False
+    """Whether it rests on four edges, which could be those of something else."""
 
     @classmethod
     def of(cls, fitted: Fit, support: float, by_edges: bool = False) -> "Alignment":
@@ -59,6 +60,10 @@ class Alignment:
     def score(self) -> float:
         """The chance that the worst corner is on target."""
         return 1 - math.exp(-1 / max(self.error, 1e-3) ** 2)
+
+    def is_as_good_as(self, other: "Alignment") -> bool:
+        as_exact = self.error < max(_CLOSE, _LEEWAY * other.error)
+        return as_exact and _LEEWAY * self.support >= other.support
 
     def keeps(self, other: "Alignment") -> bool:
         """Whether the texture bears these edges out, as it did ``other``."""
@@ -106,13 +111,20 @@ class Surface:
         if not is_facing(guess.pose):
             return None
         found = self._by_texture(view, *guess) if self._textured else None
-        if self._rim and not (found and found.error < _EXACT):
-            if found:
-                guess = Guess(found.pose, 0 if found.error < CLOSE else None)
-            by_rim = self._by_rim(self._rim, view, guess)
-            if by_rim and (not found or (by_rim.error < found.error and by_rim.keeps(found))):
-                return by_rim
-        return found
+        if not self._rim or (found and found.error < _EXACT):
+            return found
+        if found and found.error < _CLOSE:
+            edged = self._by_rim(self._rim, view, found.pose)
+        else:
+            start = Guess(found.pose) if found else guess
+            pose = self._rim.approach(view.picture, start.pose, widely=start.coarse is None)
+            edged = None if pose is None else self._by_rim(self._rim, view, pose)
+            edged = edged if edged and self._rim.is_whole(view.picture, edged.pose) else None
+        if not (edged and found):
+            return edged or found
+        if edged.error >= found.error or not edged.keeps(found):
+            return found
+        return replace(edged, by_edges=found.error >= _CLOSE)
 
     def _by_texture(self, view: View, pose: Floats, coarse: int | None) -> Alignment | None:
         levels = self._texture.levels(pose)
@@ -120,20 +132,19 @@ class Surface:
             pose = level.approach(view, pose)
         return _settled(levels, view, pose)
 
-    def _by_rim(self, rim: Rim, view: View, guess: Guess) -> Alignment | None:
-        pose = rim.approach(view.picture, guess.pose, widely=guess.coarse is None)
+    def _by_rim(self, rim: Rim, view: View, pose: Floats) -> Alignment | None:
         for _ in range(_ROUNDS):
-            if pose is None or (offsets := rim.measure(view.picture, pose)) is None:
+            offsets, support = rim.measure(view.picture, pose), 1.0
+            if offsets is None:
                 return None
-            support = 1.0
             if self._textured:
                 printed, support = self._texture.levels(pose)[0].measure(view, pose)
                 offsets += printed
             fitted = fit(pose, offsets)
-            pose = fitted.pose if is_facing(fitted.pose) else None
-            if pose is not None and fitted.moved < 1:
-                is_whole = rim.is_whole(view.picture, pose)
-                return Alignment.of(fitted, support, by_edges=True) if is_whole else None
+            if not is_facing(pose := fitted.pose):
+                return None
+            if fitted.moved < 1:
+                return Alignment.of(fitted, support, by_edges=True)
         return None
 
 
