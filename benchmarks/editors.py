@@ -85,7 +85,7 @@ def rendered(program: str, command: list[str], project: Path) -> list[Image.Imag
         arguments = ["-b", "--python-exit-code", "1", "-P", project, "-o", f"{folder}/###", "-a"]
     else:
         arguments = [project, "-consumer", f"avformat:{folder}/%03d.png", "vcodec=png"]
-    subprocess.run([*command, *arguments], check=True, capture_output=True)
+    subprocess.run([*command, *arguments], input=b"", check=True, capture_output=True, timeout=300)
     return [Image.open(path) for path in sorted(folder.iterdir())]
 
 
@@ -144,7 +144,3 @@ def main() -> None:
             rows.append([name, *compared(Path(folder), commands, **case)])
     header = ["footage", "Blender, median", "worst", "melt, median", "worst"]
     show("The furthest dot from where insert has it, in pixels", header, rows)
-
-
-if __name__ == "__main__":
-    main()

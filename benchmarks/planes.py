@@ -1,7 +1,10 @@
-"""Planes on generated clips whose corners are known, beside OpenCV's ECC and SIFT with RANSAC.
+"""Planes on generated 720p clips of 90 frames, beside OpenCV's ECC and its SIFT with RANSAC.
 
 A real picture, or a green card, moves in perspective over another. Each frame is the mean of
-several moments of its shutter time, and gets light, noise and H.264 at CRF 20.
+several moments of its shutter time, and gets light, noise and H.264 at CRF 20. Errors are of the
+worst corner, in frames that show half the plane, and a lost frame's is infinite. "Over 3 px" counts
+the frames that were reported and wrong, "frames late" is the longest wait after coming back, and
+"ms" is CPU time for an RGB frame on one thread. No setting was chosen on the default seed's clips.
 """
 
 import time
@@ -208,7 +211,6 @@ def followed(method: str, video: bytes, truth: np.ndarray) -> tuple[np.ndarray, 
 def summary(
     runs: list[tuple[np.ndarray, float, np.ndarray, np.ndarray]], kind: Kind
 ) -> list[object]:
-    """Errors are of the worst corner where half the plane shows, and a lost frame's is infinite."""
     errors, wrong, delays, jitters = [], 0, [], []
     for found, _, truth, shares in runs:
         worst = np.nan_to_num(np.linalg.norm(found - truth[1:], axis=2).max(1), nan=np.inf)
@@ -229,13 +231,27 @@ def summary(
     ]
 
 
+def there_and_back(video: Path, corners: str) -> list[object]:
+    """Track to the end, and back from the corners found there as if they had been given."""
+    there = lockon.Track.of(lockon.track(video, corners=corners))
+    last = there[len(there) - 1]
+    back = lockon.Track.of(
+        lockon.track(video, corners=last.corners, start=last.frame, backward=True)
+    )
+    gaps = np.subtract(there.corners.tolist(), back.corners.tolist()).reshape(-1, 4, 2)
+    worst = np.linalg.norm(gaps, axis=2).max(1).tolist()
+    return [video.name, len(there), worst[0], float(np.median(worst)), max(worst)]
+
+
 def main() -> None:
     made = parser(__doc__)
     made.add_argument("--clips", type=int, default=3, help="of each kind")
-    made.add_argument("--seed", type=int, default=100)
+    made.add_argument("--seed", type=int, default=2000)
+    made.add_argument("--real", nargs=2, metavar=("VIDEO", "CORNERS"), help="also run this one")
     arguments = made.parse_args()
     cv2.setNumThreads(1)
     videos, rows = sorted(arguments.dataset.rglob("*.mp4")), []
+    pictures = {method: [] for method in METHODS}
     for number, (name, kind) in enumerate(KINDS.items()):
         first = arguments.seed + number * arguments.clips
         clips = [Clip(kind, videos, first + n).film() for n in range(arguments.clips)]
@@ -244,19 +260,11 @@ def main() -> None:
                 (*followed(method, video, truth), truth, shares) for video, truth, shares in clips
             ]
             rows.append([name, method, *summary(runs, kind)])
-    header = [
-        "clips",
-        "method",
-        "median",
-        "95%",
-        "lost",
-        "over 3 px",
-        "frames late",
-        "jitter",
-        "ms",
-    ]
-    show("The worst corner's error, in pixels", header, rows)
-
-
-if __name__ == "__main__":
-    main()
+            pictures[method] += runs if kind.speed and not kind.plain else []
+    rows += [["every moving picture", name, *summary(pictures[name], Kind())] for name in METHODS]
+    header = ["clips", "method", "median", "95%", "lost", "over 3 px", "frames late", "jitter"]
+    show("The worst corner's error, in pixels", [*header, "ms"], rows)
+    if arguments.real:
+        header = ["video", "frames", "at the start", "median", "largest"]
+        row = there_and_back(Path(arguments.real[0]), arguments.real[1])
+        show("There and back: the worst corner's gap between the two runs", header, [row])

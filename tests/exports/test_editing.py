@@ -2,6 +2,7 @@
 
 import ast
 import re
+from contextlib import closing
 from xml.etree import ElementTree
 
 import av
@@ -13,6 +14,7 @@ from signs import SIZE, corners_at, shot
 
 from lockon import Box, LockonError, Row, Track, convert, write_track
 from lockon.core.mask import Mask
+from lockon.exports.editing.artwork import Artwork
 
 COUNT, LOST = 6, 3
 AWKWARD = "a\"b'c\n} [exec x] $1 <é&>"
@@ -89,6 +91,18 @@ def test_an_inserted_video_plays_at_its_own_rate_and_its_last_frame_stays(dark, 
     convert(Track.of(plane(lost=())), "insert", tmp_path / "out.mp4", video=dark, image=image)
     levels = [frame[120, 160].mean() for frame in frames_of(tmp_path / "out.mp4")]
     assert levels == pytest.approx([60, 60, 140, 220, 220, 220], abs=8)
+
+
+def test_a_webm_keeps_its_transparency_in_any_order_of_reading(tmp_path):
+    with av.open(tmp_path / "title.webm", "w") as output:
+        stream = output.add_stream("libvpx-vp9", 25, width=32, height=32, pix_fmt="yuva420p")
+        for opacity in 40, 130, 220:
+            pixels = np.full((32, 32, 4), (255, 255, 255, opacity), np.uint8)
+            output.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "rgba")))
+        output.mux(stream.encode())
+    with closing(Artwork(tmp_path / "title.webm")) as artwork:
+        opacities = [artwork.at(time).getpixel((9, 9))[3] for time in (0.1, 0.05, 0, 9)]
+    assert opacities == pytest.approx([220, 130, 40, 220], abs=8)
 
 
 def test_a_stabilised_plane_stands_still(tmp_path):
@@ -182,7 +196,9 @@ def test_names_stay_text(dark, tmp_path):
         assert not re.search(r"\[exec|'|é", text_of(plane(AWKWARD), to, video, tmp_path))
     script, project = (text_of(plane(AWKWARD), to, video, tmp_path) for to in ("blender", "mlt"))
     assert blender_values(script)["VIDEO"] == str(video)
-    assert mlt_properties(project, "producer")["resource"].endswith(str(video))
+    assert mlt_properties(project, "producer")["resource"] == str(video)
+    with pytest.raises(LockonError, match="cannot hold the name"):
+        text_of(plane(), "mlt", video.rename(tmp_path / "bell\a.mp4"), tmp_path)
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Whole projects for Blender and MLT, which show the footage with the artwork pinned to it."""
 
+import re
 from contextlib import closing
 from importlib.resources import files
 from string import Template
@@ -17,6 +18,7 @@ from lockon.media.containers import main_stream, open_container
 from lockon.media.video import VideoFile
 from lockon.motion.homography import fit_homography
 
+_NOT_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ud800-\udfff]")
 _SQUARE = np.reshape(Box(0, 0, 1, 1).polygon, (4, 2))
 _OUT_OF_SIGHT = 0.1 * _SQUARE
 """Where the corner filter puts the artwork while the target is lost: up and to the left."""
@@ -83,6 +85,10 @@ def _stretches(corners: Floats) -> Floats:
 def _service(parent: Element, tag: str, properties: dict[str, object], **names: str) -> Element:
     element = SubElement(parent, tag, names)
     for name, value in properties.items():
+        if _NOT_XML.search(str(value)):
+            raise LockonError(
+                f"an MLT project cannot hold the name {str(value)!r}: rename the file"
+            )
         SubElement(element, "property", name=name).text = str(value)
     return element
 
