@@ -83,10 +83,11 @@ def test_an_angle_that_cannot_be_measured_is_refused(angles, cause):
         measure(limb(90), angles=angles)
 
 
-def test_diffusion_is_free_of_noise_and_of_the_sample_s_drift():
+def test_diffusion_is_free_of_noise_of_a_change_of_particle_and_of_the_sample_s_drift():
     steps = np.random.default_rng(1).normal(0, 1.5, (25, 200, 2))
     steps += 0.5 * np.sin(np.arange(200) / 30)[:, None]
     walks = {str(n): walk.cumsum(0) + 180 for n, walk in enumerate(steps)}
+    walks["0"][100:] += np.minimum(np.arange(100), 3)[:, None] * 15  # to a neighbour, in steps
     found = measure(track_of(0.5, **walks)).diffusion()
     assert abs(found.coefficient.value - 33.75) < found.coefficient.ci95 < 0.06 * 33.75
     assert found.msd[:5] == pytest.approx(4 * 33.75 * found.lags[:5] + 1, rel=0.07)

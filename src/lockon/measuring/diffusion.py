@@ -12,6 +12,9 @@ from lockon.measuring.trajectory import Trajectory
 
 _FEWEST_STEPS = 15
 _LONGEST_MEMORY, _LONGEST_LAG = 6, 100
+_LONGEST_STEP = 5.0
+"""Times the upper quartile. A longer step is a change of particle. Chance gives up to 3, and a
+codec that holds a particle still for some frames gives more."""
 _CROWD = 5
 """With this many targets in a frame, their mean step is the drift of the whole sample."""
 
@@ -45,6 +48,8 @@ def _steps(targets: Sequence[Trajectory]) -> tuple[list[tuple[Floats, int]], flo
             path[places] = target.measured[known]
             steps = np.diff(path, axis=0)
             steps[places[np.isin(np.flatnonzero(known), target.smoothed.hops)] - 1] = np.nan
+            sizes = np.linalg.norm(steps, axis=1)
+            steps[sizes > _LONGEST_STEP * np.nanquantile(np.r_[sizes, 0], 0.75)] = np.nan
             result.append((steps, round(moments[0] / period)))
     return result, period
 

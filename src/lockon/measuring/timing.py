@@ -196,6 +196,8 @@ def _caught_up(steps: Floats, stamped: Floats, noise: float) -> Bools:
     before, after = np.r_[np.nan, speeds[:-1]], np.r_[speeds[1:], np.nan]
     slower, faster = np.minimum(before, after), np.maximum(before, after)
     is_even = (speeds > 0.8 * slower) & (speeds < 1.3 * faster) & (slower > 0.5 * faster)
+    turns = np.angle((steps[1:] @ (1, 1j)) * (steps[:-1] @ (1, -1j)))
+    is_even &= np.quantile(np.abs(turns), 0.75) < 0.6  # a random walk does the same by chance
     return (stamped > 1.5) & is_even & (slower > 0.6 * _CLEAR_STEP * noise)
 
 

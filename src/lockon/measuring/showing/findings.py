@@ -70,6 +70,13 @@ class Findings:
         basis = f"A {answer.curve} from {start:.4g} s to {end:.4g} s, {chooser}."
         return f"{basis} {answer.remark}".strip()
 
+    def answers(self, answers: dict[str, Answer]) -> Table:
+        rows = (
+            [id, "; ".join(map(" ".join, self.values(answer))), self.basis(answer)]
+            for id, answer in answers.items()
+        )
+        return _table("Answers", ["target", "values", ""], rows)
+
     def calibration(self) -> str:
         motion = self.motion
         line, plane, origin = (getattr(motion.calibration, n) for n in ("line", "plane", "origin"))
