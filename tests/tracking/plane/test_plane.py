@@ -116,3 +116,10 @@ def test_a_pattern_is_not_held_one_period_out(model):
     tracker, moved = lockon.Tracker(model), corners_at(0) + np.array([17.5, -0.8])
     tracker.init(shot(corners_at(0), face), corners=corners_at(0))
     assert error(tracker.update(shot(moved, face)), moved) < 0.5
+
+
+def test_a_plain_surface_is_found_again_though_a_post_cuts_it_in_two(model):
+    tracker, back = started(model, GREEN), corners_at(0) + np.array([-75, 50])
+    for _ in range(4):
+        tracker.update(shot(AWAY, GREEN))
+    assert error(tracker.update(barred(shot(back, GREEN), (75, 0, 100, 240))), back) < 0.5

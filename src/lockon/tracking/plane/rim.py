@@ -242,10 +242,11 @@ class Rim:
         size = max(1, int(region.w / step)), max(1, int(region.h / step))
         labels, _ = label(_unlikeness(picture.means(region, size), self._surface) < _SAME_COLOUR)
         sizes = np.sqrt(np.bincount(labels.ravel())[1:]) * step / size_at(like)
-        poses = []
-        for number in np.argsort(np.abs(np.log(sizes)))[:2]:
-            if 1 / 3 < sizes[number] < 3:
-                cells = np.argwhere(labels == number + 1)[:, ::-1] + 0.5
+        poses, likeliest = [], np.argsort(np.abs(np.log(sizes)))[:2]
+        # Something in front may have cut the surface in two.
+        for numbers in [*likeliest[:, None], likeliest][: 2 * len(likeliest) - 1]:
+            if 1 / 3 < np.linalg.norm(sizes[numbers]) < 3:
+                cells = np.argwhere(np.isin(labels, numbers + 1))[:, ::-1] + 0.5
                 corners = _corners_of(cells * region[2:] / size + region[:2], corners_at(like))
                 poses += [pose_of(corners)] if bulges(corners).min() > 1 else []
         return poses
