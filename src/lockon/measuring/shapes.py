@@ -44,12 +44,16 @@ def read_straights(path: Path) -> tuple[Straight, ...]:
     lines: dict[str, tuple[Record, list[Point]]] = {}
     name, synonyms = "", _PIXELS | dict.fromkeys(("name", "id", "linename", "lineid"), "line")
     for row in read_sheet(path, ("line", "x", "y"), synonyms=synonyms):
-        name = normalize("NFC", row.text("line")) or name
+        name = normalize("NFKC", row.text("line")).casefold() or name
         lines.setdefault(name, (row, []))[1].append((row.number("x"), row.number("y")))
     if not lines:
         raise LockonError(f"{path} has no lines")
     straights = []
-    for row, points in lines.values():
+    for name, (row, points) in lines.items():
+        if len(points) < 3:
+            raise LockonError(
+                f"{row.where}: the line {name!r} needs three points, and has {len(points)}"
+            )
         with row.blamed():
             straights.append(Straight(tuple(points)))
     return tuple(straights)
