@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Generator
-from contextlib import closing
+from contextlib import closing, suppress
 from itertools import islice
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from lockon.media.folder import IMAGE_SUFFIXES, read_image
 from lockon.media.presentation import Orientation
 from lockon.media.video import VideoFile
 
+_STILLS = {*IMAGE_SUFFIXES, ".avif"}
 _ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}
 """FFmpeg's own decoders for WebM leave its transparency out."""
 _LONGEST_STEP = 30
@@ -26,7 +27,7 @@ class Artwork:
         self.path = path
         if not path.is_file():
             raise LockonError(f"{path} {'is not a file' if path.exists() else 'does not exist'}")
-        self._video = video = None if path.suffix.lower() in IMAGE_SUFFIXES else VideoFile(path)
+        self._video = video = None if path.suffix.lower() in _STILLS else VideoFile(path)
         self._times = list(map(video.playback_time, video.times)) if video else [0.0]
         self._pictures = self._read(0)
         self._number, self._picture = 0, next(self._pictures)
@@ -62,11 +63,11 @@ class Artwork:
 
 
 def _still(path: Path) -> Image.Image:
-    image = read_image(path).image()
-    with Image.open(path) as stored:
+    """Footage's reader drops transparency, but reads deep images and says why it cannot read."""
+    with suppress(OSError, Image.DecompressionBombError), Image.open(path) as stored:
         if stored.has_transparency_data:
-            image.putalpha(ImageOps.exif_transpose(stored).convert("RGBA").getchannel("A"))
-    return image.convert("RGBA")
+            return ImageOps.exif_transpose(stored).convert("RGBA")
+    return read_image(path).image().convert("RGBA")
 
 
 def _frames_with_alpha(path: Path) -> Generator[av.VideoFrame, None, None]:
