@@ -14,6 +14,8 @@ from lockon.core.files import write_text
 
 RESULTS = Path(__file__).parents[1] / "docs" / "results.md"
 BENCHMARKS = {
+    "gate": "gate.commands:gate",
+    "fit": "gate.commands:fit",
     "peers": "peers:main",
     "features": "features:main",
     "scaling": "speed:scaling",

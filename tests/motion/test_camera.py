@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from footage import real_clip
@@ -5,7 +7,8 @@ from footage import real_clip
 from lockon.core.picture import Picture
 from lockon.media.opening import open_recording
 from lockon.motion import camera
-from lockon.motion.camera import Thumbnail
+from lockon.motion.camera import Shots, Thumbnail
+from lockon.tools.demo import texture
 
 STREET = open_recording(real_clip("bikes.mp4")).frame(40).rgb()
 
@@ -39,3 +42,18 @@ def test_a_thing_that_moves_over_plain_ground_is_not_the_camera():
     for frame, x in zip(frames, (50, 60, 150), strict=True):
         frame[90:110, x : x + 20] = 255
     assert not jolt(frames)
+
+
+def shot(seed, left=0):
+    scene = texture((640, 240), seed, "#101010", "#e0e0e0")
+    return Picture.of(np.asarray(scene)[:, left : left + 320])
+
+
+def cuts(pictures):
+    shots, thumbnails = Shots(), [Thumbnail.of(each, n) for n, each in enumerate(pictures)]
+    return [later.number for earlier, later in pairwise(thumbnails) if shots.is_cut(earlier, later)]
+
+
+def test_each_of_two_close_cuts_is_found_and_a_sudden_pan_is_none():
+    assert cuts([shot(1)] * 8 + [shot(2)] * 3 + [shot(1)] * 3) == [8, 11]
+    assert cuts([shot(1)] * 8 + [shot(1, 40)] * 3) == []

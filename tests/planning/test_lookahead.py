@@ -3,8 +3,8 @@ from footage import scene
 from lockon import MultiTracker
 from lockon.core.picture import Picture
 from lockon.media.source import Frame
-from lockon.motion.paths import REMEMBERED
 from lockon.planning.lookahead import Lookahead
+from lockon.tracking.hindsight import REMEMBERED
 
 
 def play(model, scenes):
@@ -23,11 +23,10 @@ def play(model, scenes):
     return at_once, [results[1].found for _, results in settled[1:]], delay
 
 
-def test_the_frame_before_a_confirmation_is_filled_in_and_absence_is_not(model):
+def test_an_absence_is_not_filled_in(model):
     here = scene((160, 120))
     at_once, settled, _ = play(model, [here] * 3 + [scene()] * 5 + [here] * 2)
-    assert at_once == [True] * 2 + [False] * 6 + [True]
-    assert settled == [True] * 2 + [False] * 5 + [True] * 2
+    assert at_once == settled == [True] * 2 + [False] * 5 + [True] * 2
 
 
 def test_a_target_that_the_scan_finds_late_is_followed_back_to_its_return(model):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from lockon import Box
-from lockon.tracking.assignment import Claim, assign
+from lockon.tracking.association import Claim, assign
 
 LEFT, RIGHT = Box(0, 0, 10, 10), Box(20, 0, 10, 10)
 RIVALS = ~np.eye(2, dtype=bool)

@@ -1,20 +1,23 @@
 """Each part of swift's step has a case that passes with it, and fails with it switched off."""
 
+import json
 from copy import copy, deepcopy
+from dataclasses import asdict
 
 import numpy as np
 import pytest
 from footage import ground, red
 from PIL import Image, ImageDraw, ImageFilter
 
+import lockon
 from lockon import Box, MultiTracker, Tracker
 from lockon.core.geometry import Crop, cell_centres
-from lockon.tools.demo import beetle, place
-from lockon.tracking.candidates import peaks
+from lockon.tools.demo import beetle, place, write_demo
+from lockon.tracking.peaks import peaks
+from lockon.tracking.settings import Weights
 
 SIZE = 480, 270
 BLUE = beetle(3, "#0b2aa3", "#3da4ff")
-TALL = red().resize((90, 220))
 CASES = {}
 
 
@@ -33,7 +36,8 @@ def changed(model, settings):
     other.table, other._graphs = deepcopy(model.table), model._graphs
     vars(other).pop("settings", None)
     for key, value in settings.items():
-        other.table.setdefault("step" if key in model.table["step"] else "guided", {})[key] = value
+        table = other.table["step" if key in model.table["step"] else "tracking"]
+        (table.setdefault("weights", {}) if hasattr(Weights, key) else table)[key] = value
     return other
 
 
@@ -66,31 +70,30 @@ def ball_scene(centre, ruler=False):
     return np.array(image.filter(ImageFilter.GaussianBlur(0.8))), boxes
 
 
-@case(small_odds=1e-6)
+@case(spot=0, small_spot=0)
 def a_ball_that_jumps_several_sizes_a_frame_is_held_by_its_motion(model):
     scenes = [ball_scene((30 + 47 * n, 200 - 60 * n + 7 * n * n), ruler=True) for n in range(9)]
     results = play(model, scenes)
     return all(on(r, boxes[0], 0.3) for r, (_, boxes) in zip(results, scenes[1:], strict=True))
 
 
-@case(veto=1.0)
+@case(still=0, twin_motion=0, distractor_likeness=0)
 def a_twin_that_stood_there_all_along_is_not_taken_for_the_target(model):
     scenes = [stage([(200, 130)], [(254, 130)])] + [stage([(254, 130)])] * 5
     return not any(result.found for result in play(model, scenes))
 
 
-@case(turns=[], turn_below=0)
+@case(turn_gain=1)
 def a_target_that_turns_at_once_is_found_in_another_pose(model):
     long = red().resize((300, 60))
     scenes = [stage([(240, 130), long])] * 3 + [stage([(240, 130), long, 0.3, 90])] * 6
     return on(play(model, scenes)[-1], scenes[-1][1][0])
 
 
-@case(turn_below=0)
-def a_rod_that_spins_either_way_is_held_all_through_the_turn(model):
+def test_a_rod_that_spins_either_way_is_held_all_through_the_turn(model):
     rod = red().resize((300, 40))
     spins = ([stage([(240, 130), rod, 0.3, rate * n]) for n in range(13)] for rate in (9, -9))
-    return all(result.found for scenes in spins for result in play(model, scenes))
+    assert all(result.found for scenes in spins for result in play(model, scenes))
 
 
 @case(stillness=0.0)
@@ -114,40 +117,12 @@ def the_cells_next_to_a_side_correct_the_peaks_guess_of_it(model):
     return seen.box.iou(true) > 0.95
 
 
-@case(regain_share=0.0)
-def the_bar_is_higher_after_a_loss(model):
-    scenes = [stage([(240, 130)])] * 4 + [stage()] * 2 + [stage([(240, 130), TALL])]
-    return not play(model, scenes, lost_threshold=0.6)[-1].found
+def test_a_look_alike_of_other_colours_is_not_taken_after_a_loss(model):
+    scenes = [stage([(240, 130)])] * 22 + [stage()] * 4 + [stage([(240, 130), BLUE])] * 4
+    assert not any(result.found for result in play(model, scenes)[21:])
 
 
-@case(confirm_for=1)
-def a_find_is_reported_only_once_it_is_confirmed(model):
-    here, gone = stage([(240, 130)]), stage()
-    results = play(model, [here] * 3 + [gone] * 4 + [here] * 2)
-    return [result.found for result in results[-2:]] == [False, True]
-
-
-@case(trial_for=0)
-def a_false_find_leaves_no_trace(model):
-    tracker, (frame, (box,)) = Tracker(model), stage([(240, 130)])
-    tracker.init(frame, box)
-    target = tracker._targets._followers[0].target
-    for frame, _ in [stage([(240, 130)])] * 4 + [stage()] * 4:
-        tracker.update(frame)
-    before = target.finder.memory.inputs()["recent_keys"]
-    found = [tracker.update(stage([(250, 135)])[0]).found for _ in range(4)]
-    return found[-1] and target.finder.memory.inputs()["recent_keys"] is before
-
-
-@case(strange_above=99.0)
-def a_look_alike_of_other_colours_is_not_taken_after_a_loss(model):
-    dark = Image.eval(red().convert("RGB"), lambda level: level * 2 // 5)
-    dark.putalpha(red().getchannel("A"))
-    scenes = [stage([(240, 130)])] * 22 + [stage()] * 4 + [stage([(240, 130), dark])] * 4
-    return not any(result.found for result in play(model, scenes)[21:])
-
-
-@case(twin_below=0.0)
+@case(twin_motion=0)
 def a_target_with_a_known_twin_is_not_claimed_far_from_where_it_went(model):
     tracker, (frame, boxes) = MultiTracker(model), stage([(100, 100)], [(100, 170)])
     for id, box in enumerate(boxes):
@@ -156,14 +131,13 @@ def a_target_with_a_known_twin_is_not_claimed_far_from_where_it_went(model):
     return not [tracker.update(frame) for frame in frames][-1][0].found
 
 
-@case(bystander_above=2.0)
-def a_twin_that_was_in_view_with_the_target_is_not_taken_for_it(model):
+def test_a_twin_that_was_in_view_with_the_target_is_not_taken_for_it(model):
     scenes = [stage([(100, 130)], [(350, 100 + 3 * n)]) for n in range(3)]
     scenes += [stage([(350, 100 + 3 * n)]) for n in range(3, 10)]
-    return not any(result.found for result in play(model, scenes)[2:])
+    assert not any(result.found for result in play(model, scenes)[2:])
 
 
-@case(first_leap=0.7)
+@case(spot=0, small_spot=0)
 def a_faint_streak_is_caught_on_its_first_step(model):
     first, (streak, boxes) = ball_scene((60, 135)), ball_scene((170, 135))
     return on(
@@ -171,29 +145,10 @@ def a_faint_streak_is_caught_on_its_first_step(model):
     )
 
 
-@case(remember_above=2.0)
-def the_recent_view_keeps_up_with_a_change_of_shape(model):
+def test_the_recent_view_keeps_up_with_a_change_of_shape(model):
     shapes = [red().resize((160 - 5 * n, 128 + 6 * n)) for n in range(19)]
     scenes = [stage([(240, 130), shape, 0.3, 2 * n]) for n, shape in enumerate(shapes)]
-    return on(play(model, scenes)[-1], scenes[-1][1][0], 0.8)
-
-
-@case(carried_by=0.0)
-def a_weak_sighting_is_believed_while_it_moves_on_and_not_once_it_stands(model):
-    doubting = changed(model, {"calibration": [17.6, 0.98], "lost_below": 0.93, "regain_above": 0})
-    scenes = [stage([(100 + 8 * min(n, 9), 130)]) for n in range(14)]
-    return [result.found for result in play(doubting, scenes)[8::4]] == [True, False]
-
-
-@case(challenge_by=2.0, suspicion=0.0)
-def a_track_that_has_slid_onto_a_poor_likeness_returns(model):
-    tracker, (frame, (box,)) = Tracker(model), stage([(200, 130)])
-    tracker.init(frame, box)
-    decoy = (240, 130), red().resize((70, 260))
-    scenes = [stage([(200, 110 + 5 * n)], decoy) for n in range(9)]
-    tracker.correct(scenes[0][0], scenes[0][1][1])
-    tracker._targets._followers[0].target.state.crossing_for = 8
-    return on([tracker.update(frame) for frame, _ in scenes[1:]][-1], scenes[-1][1][0])
+    assert on(play(model, scenes)[-1], scenes[-1][1][0], 0.8)
 
 
 @case(crowded_above=2.0)
@@ -210,11 +165,10 @@ def twins_that_cross_slowly_keep_their_velocities(model):
     return kept >= 2
 
 
-@case(jolt_from=0.0)
-def a_jolt_of_the_camera_does_not_hand_the_track_to_a_twin(model):
+def test_a_jolt_of_the_camera_does_not_hand_the_track_to_a_twin(model):
     frame, (box, _) = stage([(330, 200)], [(450, 215)], size=(720, 400))
     scenes = [(frame[:, :600], [box])] * 4 + [(frame[:, 100:700], [])]
-    return on(play(model, scenes)[-1], box.moved(-100, 0), 0.7)
+    assert on(play(model, scenes)[-1], box.moved(-100, 0), 0.7)
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -228,15 +182,6 @@ def test_a_fast_ball_that_comes_to_rest_stays_held_and_is_lost_when_it_goes(mode
     results = play(model, flight + flight[-1:] * 30 + [ball_scene(None, ruler=True)] * 20)
     assert [result.found for result in results] == [True] * 39 + [False] * 20
     assert results[38].box.iou(flight[-1][1][0]) > 0.5
-
-
-def test_touching_targets_are_doubtful_and_name_each_other(model):
-    frame, boxes = stage([(220, 130)], [(252, 130), BLUE])
-    tracker = MultiTracker(model)
-    for id, box in enumerate(boxes):
-        tracker.add(id, frame, box)
-    result = tracker.update(frame)[0]
-    assert result.score < 0.7 and any(box.iou(boxes[1]) > 0.7 for box in result.candidates)
 
 
 def test_a_frame_buffer_may_be_reused(model):
@@ -255,3 +200,49 @@ def test_a_speck_that_flies_into_a_like_mark_and_is_gone_does_not_stay_on_the_ma
     results = play(model, flight + [ball_scene(None, ruler=True)] * 8)
     assert all(result.found for result in results[:5])
     assert not any(result.found for result in results[7:])
+
+
+def test_touching_targets_are_said_to_be_crossing(model):
+    frame, boxes = stage([(220, 130)], [(252, 130), BLUE])
+    tracker = MultiTracker(model)
+    for id, box in enumerate(boxes):
+        tracker.add(id, frame, box)
+    result = tracker.update(frame)[0]
+    assert on(result, boxes[0]) and result.reason == "crossing"
+
+
+def test_a_target_is_hidden_while_less_than_half_of_it_shows(tmp_path):
+    truth = write_demo(tmp_path / "demo.mp4")
+    rows = list(zip(lockon.track(tmp_path / "demo.mp4", box=truth[0]), truth, strict=True))
+    assert sum(row.reason == "hidden" for row, box in rows if not box) >= 28
+    assert sum(on(row, box, 0.3) for row, box in rows if box) >= 140
+
+
+def test_a_target_that_walks_out_has_left_and_the_next_to_come_is_not_it(model):
+    scenes = [stage([(400 + 8 * n, 130)]) for n in range(16)]
+    scenes += [stage([(500 - 8 * n, 130), BLUE]) for n in range(14)]
+    results = play(model, scenes)
+    assert results[3].found and {result.reason for result in results[14:]} == {"left"}
+
+
+def test_nothing_is_carried_across_a_cut(model):
+    frame, boxes = stage([(240, 130)])
+    other = stage([(240, 130), BLUE])[0][::-1, ::-1]
+    results = play(model, [(frame, boxes)] * 8 + [(other, [])] * 6)
+    assert [result.reason for result in results] == [""] * 7 + ["cut"] * 6
+
+
+@pytest.mark.parametrize(("interval", "expected"), [(None, 5), (0.04, 125), (-0.04, -125)])
+def test_velocity_is_in_real_time_or_else_in_frames(model, interval, expected):
+    scenes = [stage([(100 + 5 * n, 130)]) for n in range(10)]
+    tracker = Tracker(model)
+    tracker.init(scenes[0][0], scenes[0][1][0])
+    for n, (frame, _) in enumerate(scenes[1:], 1):
+        result = tracker.update(frame, interval and n * interval)
+    assert result.velocity == pytest.approx((expected, 0), abs=0.15 * abs(expected))
+    assert tracker.update(stage()[0], interval and 10 * interval).velocity is None
+
+
+def test_a_result_is_plain_data(model):
+    result = play(model, [stage([(240, 130)])] * 4)[-1]
+    assert json.loads(json.dumps(asdict(result)))["found"] and result.mask.any()

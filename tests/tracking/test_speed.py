@@ -82,9 +82,9 @@ def test_a_lost_target_is_found_within_any_budget(model, searches, budget):
         if frame is back[0] and result.found:
             break
     assert result.found and result.box.iou(back[1][0]) > 0.5
-    # The check for a bystander guards against a wrong claim, so no budget holds it back.
-    assert max(costs[:8]) <= (budget or DEFAULT_BUDGET)
-    assert max(costs) <= (budget or DEFAULT_BUDGET) + search_cost(176)
+    # The scan goes on under any budget, and so does the check that a find is no bystander.
+    assert np.mean(costs) <= (budget or DEFAULT_BUDGET) + search_cost(176) / 4
+    assert max(costs) <= (budget or DEFAULT_BUDGET) + search_cost(176) + search_cost(256)
 
 
 @pytest.mark.parametrize("budget", [0, -1, "fast", float("nan")])

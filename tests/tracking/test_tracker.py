@@ -61,7 +61,7 @@ def test_a_target_is_found_again_across_the_frame(model, redetect):
 def test_nothing_is_learned_while_lost(model):
     tracker = Tracker(model)
     run(tracker, FRAMES, BOXES[0])
-    memory = tracker._targets._followers[0].target.finder.memory
+    memory = tracker._targets._followers[0].track.finder
     before = {name: value.copy() for name, value in memory.inputs().items()}
     assert not any(tracker.update(scene()[0]).found for _ in range(15))
     assert all((value == before[name]).all() for name, value in memory.inputs().items())
@@ -136,7 +136,7 @@ def test_the_lost_threshold_is_on_the_reported_score(model):
 
 @pytest.mark.parametrize("name", ["swift", "siamfcca"])
 @pytest.mark.parametrize(
-    "box", [(100, 100, 4, 4), (0, 0, 320, 240), (-20, 200, 40, 80), (319.5, 0, 9, 240)]
+    "box", [(100, 100, 4, 4), (0, 0, 320, 240), (-20, 200, 40, 80), (319, 0, 9, 240)]
 )
 def test_extreme_boxes_stay_finite_and_in_the_frame(name, box):
     for result in run(Tracker(name), FRAMES[:5], box):

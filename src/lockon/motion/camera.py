@@ -1,5 +1,6 @@
 """How the camera moves, by phase correlation of thumbnails. Shifts are x + iy, in frame pixels."""
 
+from collections import deque
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -18,6 +19,9 @@ _UNMOVED = 0.25
 """With fewer pixels changed than this, a shift that changes more of them is not the camera's."""
 _CHANGED, _WIDESPREAD = 8, 0.04
 """A camera that moves changes this share of the pixels by this many grey levels, or more."""
+_RECENT, _FIRST_CHANGE, _LEAST_CUT = 6, 12.0, 3.0
+"""The frames whose change a cut must double, the change that is assumed before there are any, and
+what is added for noise, both in grey levels."""
 
 
 @dataclass(eq=False)
@@ -47,10 +51,20 @@ class Thumbnail:
             self._shifts[earlier.number] = self._measure(earlier)
         return self._shifts[earlier.number]
 
-    def stands_as(self, earlier: "Thumbnail") -> bool:
-        """Whether the camera is where it was, as far as thumbnails can tell."""
-        shift = self.shift_since(earlier)
-        return shift is not None and abs(shift) < self.frame_size[0] / _SIZE[0]
+    def change_since(self, earlier: "Thumbnail", shift: complex = 0j) -> float:
+        """Give the mean change in grey levels, beyond that of the light, once ``shift`` is undone.
+
+        Blocks are compared, since single pixels flicker with the least motion.
+        """
+        dx = round(shift.real * _SIZE[0] / self.frame_size[0])
+        dy = round(shift.imag * _SIZE[1] / self.frame_size[1])
+        width, height = (_SIZE[0] - abs(dx)) // 4 * 4, (_SIZE[1] - abs(dy)) // 4 * 4
+        now = self.pixels[max(dy, 0) :, max(dx, 0) :][:height, :width]
+        then = earlier.pixels[max(-dy, 0) :, max(-dx, 0) :][:height, :width]
+        apart = np.subtract(now, then, dtype=np.float32)
+        rows = apart[::4] + apart[1::4] + apart[2::4] + apart[3::4]
+        blocks = rows.reshape(-1, 4) @ np.full(4, 1 / 16, np.float32)
+        return float(np.abs(blocks - blocks.sum() / blocks.size).sum() / blocks.size)
 
     def _measure(self, earlier: "Thumbnail") -> complex | None:
         # On a plain ground the correlation would follow whatever moves in front of it.
@@ -89,3 +103,22 @@ def jolt(first: Thumbnail, second: Thumbnail, third: Thumbnail) -> complex:
         return 0j
     pace = (second.shift_since(first) or 0) / max(1, second.number - first.number)
     return shift - pace * (third.number - second.number)
+
+
+class Shots:
+    """Finds cuts: frames that change far more than those before did, and not by a camera's move.
+
+    That also finds a cut to the same scene at another time.
+    """
+
+    def __init__(self) -> None:
+        self._changes = deque([_FIRST_CHANGE], maxlen=_RECENT)
+
+    def is_cut(self, earlier: Thumbnail, latest: Thumbnail) -> bool:
+        bar = 2 * max(self._changes) * (latest.number - earlier.number) + _LEAST_CUT
+        change = latest.change_since(earlier)
+        if change > bar and (shift := latest.shift_since(earlier)):
+            change = latest.change_since(earlier, shift)
+        # One cut must not hide the next, as after a flash or a short insert.
+        self._changes.append(bar / 2 if change > bar else change)
+        return change > bar

@@ -3,10 +3,10 @@
 from collections import deque
 from collections.abc import Hashable
 from dataclasses import replace
-from itertools import takewhile
+from itertools import islice, takewhile
 
 from lockon.media.source import HELD_PIXELS, Frame
-from lockon.motion.paths import REMEMBERED
+from lockon.tracking.hindsight import REMEMBERED
 from lockon.tracking.sam.overlap import separated
 from lockon.tracking.step import Result
 from lockon.tracking.tracker import MultiTracker
@@ -18,6 +18,7 @@ _CONFIRMED_AFTER = 3
 searched for it."""
 _SURE, _TAKEN = 0.5, 0.3
 """A backward search ends below this score, or on a box that overlaps another target this much."""
+_RULED_OUT = 0.03
 
 
 class Lookahead:
@@ -29,16 +30,19 @@ class Lookahead:
 
     def __init__(self, tracker: MultiTracker) -> None:
         self._tracker, self.add, self.drop = tracker, tracker.add, tracker.drop
+        self._shot = 0
+        """How many frames there have been since the latest cut."""
         self._held: deque[Settled] = deque()
         self._found_for: dict[Hashable, int] = {}
 
     def push(self, frame: Frame) -> list[Settled]:
         """Track a frame, and give the frames that are now settled."""
         results = self._tracker.update(frame.picture, frame.time)
+        self._shot = 1 if self._tracker.cut else self._shot + 1
         for id, result in results.items():
             for ago, revised in result.revisions:
                 if ago <= len(self._held) and id in self._held[-ago][1]:
-                    self._held[-ago][1][id] = revised
+                    self._held[-ago][1][id] = _revised(self._held[-ago][1][id], revised)
         self._held.append((frame, {id: replace(r, revisions=()) for id, r in results.items()}))
         for id, result in results.items():
             self._found_for[id] = (
@@ -60,10 +64,11 @@ class Lookahead:
         return [(frame, separated(results)) for frame, results in oldest]
 
     def _follow_back(self, id: Hashable) -> None:
-        newest_first = [held for held in reversed(self._held) if id in held[1]]
+        newest_first = [held for held in islice(reversed(self._held), self._shot) if id in held[1]]
         found = list(takewhile(lambda held: held[1][id].found, newest_first))
         lost = list(takewhile(lambda held: not held[1][id].found, newest_first[len(found) :]))
-        if len(lost) < _CONFIRMED_AFTER:
+        # A plane looks back by itself.
+        if len(lost) < _CONFIRMED_AFTER or not found or found[0][1][id].corners:
             return
         # The run-up through the frames in which it was found gives the search its velocity.
         frames = found[-_CONFIRMED_AFTER:] + lost
@@ -74,5 +79,12 @@ class Lookahead:
             others = (r.box for other, r in results.items() if other != id and r.found)
             if result.score < _SURE or any(result.box.iou(box) > _TAKEN for box in others):
                 return
+            if results[id].score < _RULED_OUT and result.box.iou(results[id].box) > _SURE:
+                return  # The tracker saw this at the time, and knew better.
             if result.found and not results[id].found:
-                results[id] = replace(result, revisions=())
+                results[id] = replace(result, revisions=(), reason="filled")
+
+
+def _revised(old: Result, new: Result) -> Result:
+    """A velocity holds for as long as the box does."""
+    return replace(new, velocity=old.velocity if new.found and new.box == old.box else None)

@@ -1,7 +1,8 @@
 """The settings that travel with a model's weights."""
 
+import re
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from lockon.core.errors import LockonError
 
@@ -39,74 +40,42 @@ class NetworkConfig:
 
 @dataclass(frozen=True)
 class StepSettings:
-    """The tracking step of the models that regress a box. The defaults are swift's.
+    """How a search's maps become a box, for the models that regress one.
 
-    Scores here are the network's own, before calibration. Distances are in target sizes, half
-    of ``Box.context``. A size of 0 switches its search off.
+    Scores here are the network's own. Distances are in target sizes, half of ``Box.context``.
     """
 
+    retired: ClassVar = re.compile(
+        "tight_(size|within)|doubt_below|jolt_from|turns|(usual|velocity)_rate|momentum|coasting|"
+        "scan_(size|zoom|after|every)|remember(_above|_every|ed_size)|hidden_for|regain_share|"
+        "(follow|regain|redetect)_above"
+    )
+
     search_size: int = 176
-    tight_size: int = 128
-    """In place of ``search_size`` while the target is well held and moves as expected."""
-    tight_within: float = 0.35
-    """How far from where it was expected a target may be for that."""
-    doubt_below: float = 0.85
-    """Of the target's usual score. In doubt, or off the expected place, the camera is checked."""
-    jolt_from: float = 0.5
-    """If the camera has jolted this far, there is a second search where that put the target."""
-    turns: tuple[int, ...] = (1, 3, 2)
-    """Quarter turns of the first view. While it is lost they take turns, at no extra search."""
-    usual_rate: float = 0.1
-    scan_size: int = 448
-    """The largest tile of the scan. A frame's budget may allow less."""
-    scan_zoom: float = 0.8
-    """The scan sees the frame this much smaller than other searches do, to cover more of it."""
-    scan_after: int = 1
-    """Lost frames before the whole frame is scanned."""
-    window: float = 0.5
-    """The share of a score that depends on the distance from where the target is expected."""
-    window_spread: float = 0.8
-    size_penalty: float = 0.2
     size_rate: float = 0.7
     shape_pull: float = 0.1
     """Towards the first box's aspect ratio, which keeps errors of shape from adding up."""
     edge_weight: float = 0.85
     """How far each side is moved to where the cells next to it place it."""
-    momentum: float = 0.5
-    """The share of a slow target's velocity that the search goes ahead by."""
-    velocity_rate: float = 0.5
-    coasting: float = 0.9
-    """The share of its velocity that a hidden target keeps from frame to frame."""
     stillness: float = 0.02
     """Moves much smaller than this are taken for noise, and damped."""
-    remember_above: float = 0.55
-    remember_every: int = 2
-    remembered_size: float = 0.95
-    """The recent view's box is shrunk, so that what a loose box took in is not learned as
-    target."""
-    follow_above: float = 0.15
-    """While lost, the best guess still follows a candidate this good."""
-    plausible_above: float = 0.3
-    """A candidate this good also gives the guess its size, and is checked if the scan finds it."""
-    scan_every: int = 6
-    """Frames from tile to tile while there is such a candidate nearby."""
-    lost_below: float = 0.43
-    regain_above: float = 0.6
-    regain_share: float = 0.92
-    """Of the target's usual score: enough to regain it, if that is less than ``regain_above``."""
-    redetect_above: float = 0.6
-    """For a candidate from the scan, against the first view alone and then with the recent one."""
-    neighbour_overlap: float = 0.4
-    """A candidate that overlaps another target this much goes to whichever expects it more."""
-    hidden_for: int = 30
-    """Frames for which a target that is lost behind another is taken to be still there."""
     same_object: float = 0.5
     """Cells whose boxes overlap the peak's this much are averaged with it."""
     smallest_context: float = 16.0
     """In frame pixels: tiny targets are not magnified beyond this."""
+
+    # The rest is for the family pixcorr alone.
+    window: float = 0.5
+    """The share of a score that depends on the distance from where the target is expected."""
+    window_spread: float = 0.8
+    size_penalty: float = 0.2
+    plausible_above: float = 0.3
+    """While the target is lost, a candidate this good still gives the guess its size."""
+    lost_below: float = 0.43
+    neighbour_overlap: float = 0.4
+    """A candidate that overlaps another target this much goes to whichever expects it more."""
     calibration: tuple[float, float] = (14.0, 0.49)
-    """Slope and midpoint of the logistic curve from the network's score to the one reported.
-    This puts ``lost_below`` at 0.3, which leaves room for a target that is held by motion alone."""
+    """Slope and midpoint of the logistic curve from the network's score to the one reported."""
 
 
 @dataclass(frozen=True)
@@ -139,12 +108,14 @@ class AttentionSettings:
 class ModelSettings:
     """The settings of a Siamese network and of the step that tracks with it."""
 
+    retired: ClassVar = re.compile("guided")
+
     network: NetworkConfig
     step: StepSettings = field(default_factory=StepSettings)
     pyramid: PyramidSettings = field(default_factory=PyramidSettings)
     attention: AttentionSettings = field(default_factory=AttentionSettings)
-    guided: dict[str, Any] = field(default_factory=dict)
-    """Changes to how the guided family weighs its evidence. See ``tracking.guided.settings``."""
+    tracking: dict[str, Any] = field(default_factory=dict)
+    """Changes to the guided family's step. See ``tracking.settings``."""
     format: int = FORMAT
     family: str = ""
     """guided, pixcorr or siamfc. Where a file does not say, it follows from the correlation."""

@@ -19,6 +19,8 @@ class FrameContext:
     several: bool = False
     """Whether there is more than one target."""
     budget: Budget = field(default_factory=lambda: Budget(DEFAULT_BUDGET))
+    cut: bool = False
+    """Whether this frame begins another shot."""
     _copies: dict[int, Picture] = field(default_factory=dict)
 
     @property

@@ -7,7 +7,7 @@ from lockon.runtime.model import Model
 from lockon.tracking.step import Family, Options
 
 _FAMILIES = {
-    "guided": "lockon.tracking.guided.follower:GuidedFamily",
+    "guided": "lockon.tracking.guided:GuidedFamily",
     "pixcorr": "lockon.tracking.pixcorr:PixcorrFamily",
     "siamfc": "lockon.tracking.pyramid:SiamFCFamily",
     "sam": "lockon.tracking.sam.family:SamFamily",

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from lockon.core.geometry import Box
 from lockon.core.prompt import Prompt
 from lockon.runtime.model import SEARCH
-from lockon.tracking.candidates import (
+from lockon.tracking.context import FrameContext
+from lockon.tracking.peaks import (
     calibrated,
     evidence_of,
     peaks,
     smoothed,
     windowed,
 )
-from lockon.tracking.context import FrameContext
 from lockon.tracking.step import Evidence, Result, Searching, confined
 from lockon.tracking.template import Template, TemplateFamily
 

@@ -6,9 +6,9 @@ So the searches of several targets can run as one batch.
 
 from collections import defaultdict
 from collections.abc import Callable, Generator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import InitVar, dataclass
 from numbers import Real
-from typing import Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from lockon.core.errors import LockonError
 from lockon.core.geometry import Box, Floats, Size
@@ -16,9 +16,10 @@ from lockon.core.mask import Bools, Mask
 from lockon.core.prompt import Prompt
 from lockon.runtime.engine import Arrays
 from lockon.runtime.model import Model
-from lockon.tracking.assignment import Claim, assign
+from lockon.tracking.association import Claim, assign
 from lockon.tracking.context import FrameContext
 from lockon.tracking.sketch import Sketch
+from lockon.tracks.table import Reason as Reason
 
 T = TypeVar("T")
 Request = tuple[Model, str, Arrays]
@@ -36,19 +37,25 @@ class Result:
     outline: Mask | None = None
     """The target's pixels in packed form, if the model outlines and the target is found."""
     candidates: tuple[Box, ...] = ()
-    """Other objects that may be the target. While it is lost, they are all that is known of where
-    it is: none means that it could be anywhere."""
-    reason: str = ""
+    """Other objects that may be the target."""
+    reason: Reason = ""
     """Why it is lost (hidden, left, cut or ambiguous), how it is tracked (crossing or filled), or
     nothing."""
     velocity: tuple[float, float] | None = None
     """Of the box's centre, in pixels a second, or a frame where there are no times."""
     corners: tuple[float, ...] | None = None
     """A plane's four corners as x, y pairs, clockwise from its top left."""
-    revisions: "tuple[tuple[int, Result], ...]" = field(default=(), compare=False, repr=False)
-    """What this frame has shown about earlier ones: how many updates ago, and a better result."""
-    sketch: Sketch | None = field(default=None, compare=False, repr=False)
-    """A rough outline, from a model that makes no fine one."""
+    if TYPE_CHECKING:
+        revisions: "tuple[tuple[int, Result], ...]" = ()
+        """What this frame has shown about earlier ones: how many updates ago, and their results."""
+        sketch: Sketch | None = None
+        """A rough outline, from a model that makes no fine one."""
+    else:  # They are no fields, so that ``dataclasses.asdict`` gives plain data.
+        revisions: InitVar = ()
+        sketch: InitVar = None
+
+        def __post_init__(self, revisions: tuple, sketch: Sketch | None) -> None:
+            vars(self).update(revisions=revisions, sketch=sketch)
 
     @property
     def mask(self) -> Bools | None:
@@ -89,7 +96,9 @@ class Follower(Protocol):
 
     result: Result
     """The latest answer. Before the first step, it is what the prompt selected."""
-    evidence: Evidence | None
+
+    @property
+    def evidence(self) -> Evidence | None: ...
 
     @property
     def placed(self) -> bool:

@@ -8,8 +8,8 @@ from lockon.runtime.engine import Arrays
 from lockon.runtime.model import Model
 from lockon.runtime.settings import ModelSettings
 from lockon.tracking.attention import Layers, relative_weights, with_attention
-from lockon.tracking.candidates import lost_threshold
 from lockon.tracking.guide import middle
+from lockon.tracking.peaks import lost_threshold
 from lockon.tracking.step import Options
 
 

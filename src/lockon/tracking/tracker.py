@@ -13,7 +13,7 @@ from lockon.core.geometry import Box, overlaps
 from lockon.core.mask import Bools
 from lockon.core.picture import Picture, Picturelike
 from lockon.core.prompt import Prompt
-from lockon.motion.camera import Thumbnail
+from lockon.motion.camera import Shots, Thumbnail
 from lockon.runtime.model import Model
 from lockon.tracking.budget import DEFAULT_BUDGET, Budget
 from lockon.tracking.context import FrameContext
@@ -22,6 +22,7 @@ from lockon.tracking.history import History
 from lockon.tracking.plane.follower import PlaneFollower
 from lockon.tracking.sam.overlap import separated
 from lockon.tracking.step import Evidence, Family, Follower, Options, Result, run, visible_part
+from lockon.tracking.velocities import Velocities
 
 MAX_TARGETS = 256
 _AGREES = 0.3
@@ -68,7 +69,9 @@ class MultiTracker:
         self._nested: set[frozenset[Hashable]] = set()
         self._first: Picture | None = None
         self._thumbnails: tuple[Thumbnail, Thumbnail, Thumbnail] | None = None
-        self._history = History()
+        self._history, self._velocities = History(), Velocities()
+        self.cut = False
+        """Whether the latest frame began another shot."""
         self._late: dict[Hashable, tuple[Box, Box]] = {}
         """Late boxes that wait for the next frame, each with the track's own box at its time."""
 
@@ -125,6 +128,7 @@ class MultiTracker:
         self._follower(id)
         del self._followers[id], self._models[id]
         self._history.forget(id)
+        self._velocities.forget(id)
         self._late.pop(id, None)
         self._nested = {pair for pair in self._nested if id not in pair}
 
@@ -145,6 +149,7 @@ class MultiTracker:
                 self._late[id] = given, earlier[id]
                 return visible_part(given.carried(earlier[id], now.box), picture.size)
         self._late.pop(id, None)
+        self._velocities.forget(id)
         follower.correct(self._context(picture), given)
         return given
 
@@ -183,21 +188,26 @@ class MultiTracker:
             if results[id].found:
                 box = visible_part(given.carried(then, results[id].box), picture.size)
                 self._followers[id].correct(context, box)
-                results[id] = replace(results[id], box=box)
+                self._velocities.forget(id)
+                if not results[id].corners:
+                    results[id] = replace(results[id], box=box)
         self._history.note({id: result.box for id, result in results.items() if result.found})
-        return separated(results)
+        self.cut = context.cut
+        return separated(self._velocities.given(results, time))
 
     def _context(self, picture: Picture, gap: int = 0) -> FrameContext:
         """A ``gap`` of 0 is for a prompt or a correction, which is on the latest frame."""
+        cut = False
         if self._thumbnails is None:
             first = Thumbnail.of(picture)
-            self._thumbnails = first, first, first
+            self._thumbnails, self._shots = (first, first, first), Shots()
         elif gap:
             _, earlier, latest = self._thumbnails
             self._thumbnails = earlier, latest, Thumbnail.of(picture, latest.number + gap)
+            cut = self._shots.is_cut(*self._thumbnails[1:])
         count = len(self._followers)
         budget = Budget(self._options.budget or DEFAULT_BUDGET * count)
-        return FrameContext(picture, self._thumbnails, count > 1, budget)
+        return FrameContext(picture, self._thumbnails, count > 1, budget, cut)
 
     def _boxed(self, context: FrameContext, prompt: Prompt) -> Prompt:
         """Turn a prompt into a box, for a model that cannot outline."""

@@ -196,7 +196,7 @@ class PlaneFollower:
             if not found:
                 break
             held = held.then(found, view, 1)
-            yield ago, _tracked(replace(held, velocity=-held.velocity))
+            yield ago, _tracked(held)
         self._missed.clear()
 
     def _lost(self, guided: Result, picture: Picture) -> Result:
@@ -220,6 +220,5 @@ def _is_inside(corners: Floats, size: Size) -> bool:
 def _tracked(held: _Held) -> Result:
     corners = corners_at(held.alignment.pose)
     box = Box.from_polygon(corners)
-    dx, dy = np.subtract(box.centre, Box.from_polygon(corners - held.velocity).centre).tolist()
     numbers = tuple(corners.ravel().tolist())
-    return Result(box, held.alignment.score, True, velocity=(dx, dy), corners=numbers)
+    return Result(box, held.alignment.score, True, corners=numbers)

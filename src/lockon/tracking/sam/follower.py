@@ -12,9 +12,9 @@ from scipy.special import expit
 from lockon.core.geometry import Box, Size
 from lockon.core.mask import Mask
 from lockon.core.picture import Picture
-from lockon.motion.paths import REMEMBERED
 from lockon.runtime.model import Model
 from lockon.tracking.context import FrameContext
+from lockon.tracking.hindsight import REMEMBERED
 from lockon.tracking.sam.fusion import Fusion, Margins, Verdict, presence_chance
 from lockon.tracking.sam.memory import Memory
 from lockon.tracking.sam.network import Encoded

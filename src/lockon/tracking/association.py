@@ -7,7 +7,7 @@ import numpy as np
 
 from lockon.core.geometry import Box, overlaps
 
-_SAME_OBJECT = 0.3
+_SAME_OBJECT = 0.5
 _ROUNDS = 8
 
 
@@ -33,7 +33,11 @@ def assign(claims: list[Claim], competing: np.ndarray) -> list[list[float]]:
         return [[] for _ in claims]
     boxes = np.array([box for claim in claims for box in claim.boxes])
     odds = np.concatenate([claim.odds for claim in claims])
-    rivalry = (overlaps(boxes[:, None], boxes) > _SAME_OBJECT) & competing[owners][:, owners]
+    # Two tracks may box one spot in different shapes, so they are also compared as squares.
+    sides = np.sqrt(boxes[:, 2:3] * boxes[:, 3:])
+    squares = np.hstack([boxes[:, :2] + (boxes[:, 2:] - sides) / 2, sides, sides])
+    shared = np.maximum(overlaps(boxes[:, None], boxes), overlaps(squares[:, None], squares))
+    rivalry = (shared > _SAME_OBJECT) & competing[owners][:, owners]
     free = np.ones(len(boxes))
     for _ in range(_ROUNDS if rivalry.any() else 0):
         wanted = odds * free

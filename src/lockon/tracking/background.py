@@ -9,16 +9,15 @@ from numpy.lib.stride_tricks import sliding_window_view
 from lockon.core.geometry import Box, Crop, Floats
 from lockon.core.picture import Picture, Pixels
 from lockon.motion.camera import Thumbnail
-from lockon.motion.likeness import layout
 from lockon.motion.spots import Plate
 from lockon.tracking.context import FrameContext
 
 _CALM_INTERVAL, _LATEST, _OLDER = 8, 3, 3
 """The latest few frames are kept, and a few older ones at this interval."""
-_MOST_PIXELS, _TARGET_PIXELS = 2_200_000, 12
+_MOST_PIXELS, _TARGET_PIXELS = 2_200_000, 32
 """A copy has no more pixels than the first, and else the target is at least this many across."""
 _COMPARED, _SLACK = 20, 2
-"""The side of the patches that ``stood_there`` compares, and how far out of line they may be."""
+"""The side of the patches that ``stillness`` compares, and how far out of line they may be."""
 
 
 @dataclass(frozen=True)
@@ -49,9 +48,7 @@ class Background:
         self.keep(context, box, calm=False)
         self.first = self.last_seen = self._frames[0]
 
-    def keep(
-        self, context: FrameContext, target: Box | None, calm: bool, on_trial: bool = False
-    ) -> None:
+    def keep(self, context: FrameContext, target: Box | None, calm: bool) -> None:
         """Note a frame. While all is ``calm``, few are needed."""
         if calm and context.thumbnail.number % _CALM_INTERVAL:
             return
@@ -59,14 +56,8 @@ class Background:
         frames = [*self._frames, EarlierFrame(picture, self._thinning, context.thumbnail, target)]
         older = [old for old in frames[:-_LATEST] if old.thumbnail.number % _CALM_INTERVAL == 0]
         self._frames = older[-_OLDER:] + frames[-_LATEST:]
-        if target and not on_trial:
+        if target:
             self.last_seen = frames[-1]
-
-    def target_layout(self) -> Floats:
-        """How the target's colours lay a moment before it was last seen, while still whole."""
-        frame = next((frame for frame in self._frames if frame.target), self.last_seen)
-        assert frame.target is not None
-        return layout(frame.picture, frame.target)
 
     def plates(
         self, context: FrameContext, crop: Crop, with_first: bool
@@ -89,17 +80,28 @@ class Background:
             plates = [*plates[:2], self.first.plate(crop, 0j)]
         return context.copy(self._thinning).patch(crop), plates, steady
 
-    def stood_there(self, context: FrameContext, box: Box, long_ago: bool = False) -> bool:
-        """Whether the box holds what it held when the target was last seen somewhere else or, with
-        ``long_ago``, in the oldest frame that is kept."""
-        oldest = next((frame for frame in self._frames if frame.target), self.last_seen)
-        then = oldest if long_ago else self.last_seen
-        if (shift := context.thumbnail.shift_since(then.thumbnail)) is None:
-            return False
-        crop, wide = Crop(*box.centre, 1.2 * math.sqrt(box.area), _COMPARED), _COMPARED + 2 * _SLACK
-        plate = then.plate(Crop(crop.cx, crop.cy, wide / crop.zoom, wide), shift)
-        if plate.target and plate.target.intersection(Box(0, 0, wide, wide).grown(0.6)):
-            return False
-        now = context.copy(self._thinning).patch(crop)[..., 1].astype(np.float32)
-        windows = sliding_window_view(plate.patch[..., 1], now.shape)
-        return bool(np.abs(windows - now).mean((2, 3)).min() < 0.25 * now.std() + 1)
+    def stillness(self, context: FrameContext, box: Box) -> float:
+        """From 0 to 1: how well a box holds what it held while the target was seen elsewhere."""
+        for then in self.last_seen, *reversed(self._frames), self.first:
+            if then.target is None or then.target.grown(1.2).intersection(box.grown(0.5)):
+                continue
+            if (shift := context.thumbnail.shift_since(then.thumbnail)) is None:
+                break
+            side, wide = 1.4 * math.sqrt(box.area), _COMPARED + 2 * _SLACK
+            plate = then.plate(Crop(*box.centre, side * wide / _COMPARED, wide), shift)
+            if plate.target and plate.target.intersection(Box(0, 0, wide, wide).grown(0.5)):
+                continue
+            patch = context.copy(self._thinning).patch(Crop(*box.centre, side, _COMPARED))
+            now = _detail(patch)
+            windows = sliding_window_view(_detail(plate.patch), now.shape)
+            change = np.square(windows - now).mean((2, 3)).min()
+            return math.exp(-3 * float(change / (np.square(now).mean() + 4)))
+        return 0.0
+
+
+def _detail(patch: Pixels) -> Floats:
+    """Give the green channel less its local mean, since a horizon or a shadow would drown out a
+    thin target."""
+    grey = patch[..., 1].astype(np.float32)
+    around = grey[:-4, 2:-2] + grey[4:, 2:-2] + grey[2:-2, :-4] + grey[2:-2, 4:]
+    return grey[2:-2, 2:-2] - around / 4

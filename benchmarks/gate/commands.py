@@ -1,0 +1,72 @@
+"""The gate's two commands."""
+
+import argparse
+import json
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+
+from common import show
+from rich.console import Console
+from rich.progress import track
+
+from gate.clips import PARTS, clips_of
+from gate.comparison import compared
+from gate.figures import Subject, measure
+from gate.fitting import examples_of, fitted
+from gate.trials import Clip
+from lockon.core.cpus import granted_cpus
+from lockon.runtime.model import Model
+from lockon.tracking.settings import settings_of
+
+
+def _parser(description: str | None) -> argparse.ArgumentParser:
+    options = argparse.ArgumentParser(description=description)
+    holds = "holds dev, field, crowds, train and masks; without it, only generated clips are run"
+    options.add_argument("data", type=Path, nargs="?", help=holds)
+    options.add_argument("--model", default="swift")
+    return options
+
+
+def _each(work: Callable, clips: list[Clip]) -> Iterator:
+    with ProcessPoolExecutor(granted_cpus()) as pool:
+        done = pool.map(work, clips)
+        yield from track(done, total=len(clips), transient=True, console=Console(stderr=True))
+
+
+def gate() -> None:
+    """The figures by which a change to tracking is judged. [Benchmarks](benchmarks.md) defines
+    them. A change is from a saved run, with its 95% interval, paired by clip."""
+    options = _parser(gate.__doc__)
+    options.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    options.add_argument("--half", choices=["tuning", "reporting", "both"], default="tuning")
+    options.add_argument("--changes", default="{}", help='such as {"weights": {"still": 0}}')
+    options.add_argument("--against", type=Path, help="a run that was saved")
+    options.add_argument("--save", type=Path)
+    chosen = options.parse_args()
+    stored, units = json.loads(chosen.against.read_bytes()) if chosen.against else {}, {}
+    clips = clips_of(chosen.data, chosen.parts, chosen.half)
+    for sums in _each(partial(measure, subject=Subject(chosen.model, chosen.changes)), clips):
+        units |= sums
+    if chosen.save:
+        chosen.save.write_text(json.dumps(units))
+    rows = [figure.row() for figure in compared(units, stored)]
+    show(f"Clips: {chosen.half}", ["figure", "of", "value", "change"], rows)
+
+
+def fit() -> None:
+    """Fit the cues' weights on the tuning half, and print them as the gate's --changes."""
+    options = _parser(fit.__doc__)
+    options.add_argument("--rounds", type=int, default=2)
+    chosen = options.parse_args()
+    start = weights = asdict(settings_of(Model(chosen.model)).weights)
+    clips = clips_of(chosen.data, ["generated", "dev", "absences", "field", "crowds"], "tuning")
+    found = []
+    for _ in range(chosen.rounds):
+        subject = Subject(chosen.model, json.dumps({"weights": weights}))
+        for more in _each(partial(examples_of, subject=subject), clips):
+            found += more
+        weights, loss = fitted(found, start)
+        print(f"{len(found)} frames, loss {loss:.4f}: {json.dumps({'weights': weights})}")

@@ -1,0 +1,76 @@
+"""The cues that say whether a detection is the target, and the odds that follow from them."""
+
+import math
+
+from lockon.tracking.appearance import MARGIN
+from lockon.tracking.context import FrameContext
+from lockon.tracking.detection import Detection
+from lockon.tracking.hypotheses import Motion
+from lockon.tracking.schedule import Search
+from lockon.tracking.settings import Weights
+from lockon.tracking.states import Track
+
+Cues = dict[str, float]
+_MIDDLING_SCORE, _MIDDLING_LIKENESS, _MIDDLING_FOREGROUND, _MIDDLING_SPOT = 0.5, 0.75, 0.12, 0.25
+"""Where those cues are 0. The fitted biases make up for any other choice."""
+
+
+def weighed(track: Track, context: FrameContext, search: Search) -> list[Detection]:
+    """Give the detections their cues and odds. Those that the cheap cues rule out are left out."""
+    weights = track.settings.weights
+    for seen in search.detections:
+        seen.cues = _of_place(track, search, seen)
+    ranked = sorted(search.detections, key=lambda seen: -_log_odds(seen.cues, weights))
+    best = ranked[: track.settings.hypotheses + 1]
+    for seen in best:
+        if seen.peak:
+            seen.descriptor = track.finder.features(seen.peak).descriptor(seen.box)
+            seen.foreground = track.gallery.foreground(seen.descriptor)
+            seen.cues |= _of_looks(track, search.motion, seen)
+        if not search.calm:
+            seen.cues["still"] = track.background.stillness(context, seen.box)
+        seen.odds = math.exp(_log_odds(seen.cues, weights))
+    return best
+
+
+def _log_odds(cues: Cues, weights: Weights) -> float:
+    return float(sum(getattr(weights, name) * cue for name, cue in cues.items()))
+
+
+def _of_place(track: Track, search: Search, seen: Detection) -> Cues:
+    motion, doubt, box = search.motion, track.doubt, seen.box
+    own = sum(motion.link(each, box) + motion.leap(each) for each in track.hypotheses)
+    reached = math.log(own) / 4
+    return {
+        "bias": 1.0,
+        "lost_bias": doubt,
+        "motion": (1 - doubt) * reached,
+        "lost_motion": doubt * reached,
+        "score": seen.score - (track.usual_score or seen.score) if seen.peak else 0.0,
+        "lost_score": doubt * (seen.score - _MIDDLING_SCORE),
+        "lost_chain": doubt * motion.chain(track.hypotheses, seen),
+        "spot": seen.spot,
+        "small_spot": (search.spotted and track.small) * (seen.spot - _MIDDLING_SPOT),
+        "lost_company": doubt * track.gallery.company,
+        "gone_company": (track.leaving or bool(track.gone)) * track.gallery.company,
+        "neighbour": motion.crowded(box),
+        "leaving": track.leaving and not track.gone,
+        "left": track.gone == "left",
+        "cut": track.gone == "cut",
+    }
+
+
+def _of_looks(track: Track, motion: Motion, seen: Detection) -> Cues:
+    assert seen.descriptor is not None
+    likeness = track.gallery.likeness(seen.descriptor)
+    rivalry = track.gallery.rivalry(seen.descriptor, likeness)
+    weakest = motion.weakest(track.hypotheses, seen.box)
+    return {
+        "twin_motion": min(1, rivalry / MARGIN) * min(0, math.log(weakest / MARGIN) / 4),
+        "covered": track.cover.hides(seen.box),
+        "foreground": min(_MIDDLING_FOREGROUND, seen.foreground - _MIDDLING_FOREGROUND),
+        "foreground_drop": max(0, track.usual_foreground - seen.foreground - MARGIN),
+        "gone_likeness": (track.leaving or bool(track.gone)) * (likeness - _MIDDLING_LIKENESS),
+        "distractor_likeness": rivalry,
+        "shrunk": (1 - track.doubt) * max(0, math.log(track.trusted.area / seen.box.area)),
+    }

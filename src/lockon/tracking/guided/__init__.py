@@ -1,1 +1,0 @@
-"""The family of ``swift``: a network, motion and colour, weighed along the target's path."""
