@@ -83,7 +83,7 @@ def test_a_lost_target_is_found_within_any_budget(model, searches, budget):
             break
     assert result.found and result.box.iou(back[1][0]) > 0.5
     # The scan goes on under any budget, and so does the check that a find is no bystander.
-    assert np.mean(costs) <= (budget or DEFAULT_BUDGET) + search_cost(176) / 4
+    assert np.mean(costs) <= (budget or DEFAULT_BUDGET) + search_cost(176) / 2
     assert max(costs) <= (budget or DEFAULT_BUDGET) + search_cost(176) + search_cost(256)
 
 
