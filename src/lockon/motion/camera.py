@@ -19,7 +19,7 @@ _UNMOVED = 0.25
 """With fewer pixels changed than this, a shift that changes more of them is not the camera's."""
 _CHANGED, _WIDESPREAD = 8, 0.04
 """A camera that moves changes this share of the pixels by this many grey levels, or more."""
-_RECENT, _FIRST_CHANGE, _LEAST_CUT = 6, 12.0, 3.0
+_RECENT, _FIRST_CHANGE, _LEAST_CUT = 6, 22.0, 3.0
 """The frames whose change a cut must double, the change that is assumed before there are any, and
 what is added for noise, both in grey levels."""
 
@@ -112,13 +112,16 @@ class Shots:
     """
 
     def __init__(self) -> None:
-        self._changes = deque([_FIRST_CHANGE], maxlen=_RECENT)
+        self._changes: deque[float] = deque(maxlen=_RECENT)
+        self._was_cut = False
 
     def is_cut(self, earlier: Thumbnail, latest: Thumbnail) -> bool:
-        bar = 2 * max(self._changes) * (latest.number - earlier.number) + _LEAST_CUT
+        usual = max(self._changes, default=_FIRST_CHANGE)
+        bar = 2 * usual * (latest.number - earlier.number) + _LEAST_CUT
         change = latest.change_since(earlier)
         if change > bar and (shift := latest.shift_since(earlier)):
             change = latest.change_since(earlier, shift)
-        # One cut must not hide the next, as after a flash or a short insert.
-        self._changes.append(bar / 2 if change > bar else change)
-        return change > bar
+        # One cut must not hide the next, but a change that goes on is motion.
+        self._was_cut = change > bar and not self._was_cut
+        self._changes.append(bar / 2 if self._was_cut else change)
+        return self._was_cut

@@ -121,3 +121,15 @@ def test_an_awkward_box_on_a_blank_frame_still_has_an_outline(steady, size, box)
     tracker, frame = Tracker(steady, lost_threshold=0), np.full(size[::-1], 90, np.uint8)
     for result in (tracker.init(frame, box), tracker.update(frame)):
         assert result.mask.shape == frame.shape and result.mask.any()
+
+
+def test_a_small_part_beyond_a_post_stays_in_the_outline():
+    image = ground((480, 270)).copy()
+    ImageDraw.Draw(image).ellipse((140, 90, 280, 180), (250, 130, 20))
+    ImageDraw.Draw(image).rectangle((254, 0, 266, 270), (30, 35, 90))
+    frame = np.array(image)
+    given = (frame == (250, 130, 20)).all(2)
+    tracker = Tracker("steady", threads=1)
+    tracker.init(frame, mask=given)
+    for _ in range(2):
+        assert tracker.update(frame).mask[:, 267:][given[:, 267:]].mean() > 0.6

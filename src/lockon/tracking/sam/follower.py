@@ -45,9 +45,14 @@ class SamFollower:
         self.size = settings.window.sizes[bisect(settings.window.larger_from, math.sqrt(box.area))]
         window = Window.around(box, self.size, picture.size, settings.window)
         self._first = window, window.pixels(picture), outline
+        self._before = resized(window.covered_by(outline), self.size // 4) > 0.1
+        """The target's cells in the latest window. Each is placed round it, so they move little."""
         self._skipped = 0
         self._reported: deque[Box | None] = deque(maxlen=REMEMBERED)
         """The box of each of the latest frames, or None where the target was lost."""
+        self._certain: deque[bool] = deque(maxlen=REMEMBERED)
+        """For each of them, whether SAM was too sure for the guide's second thoughts to count."""
+        self._presence = 0.0
         self._tightening: Margins | None = None
         """How the reported box lay on the guide's when SAM last looked, if the two agreed well."""
 
@@ -83,7 +88,7 @@ class SamFollower:
 
     def step(self, context: FrameContext, neighbours: Sequence[Box]) -> Searching[Result]:
         guided = yield from self.guide.step(context, neighbours)
-        size = context.picture.size
+        size, self._presence = context.picture.size, 0.0
         if result := self._without_sam(guided, neighbours, size):
             self._skipped += 1
         else:
@@ -92,6 +97,9 @@ class SamFollower:
         self.result = replace(result, revisions=())
         revisions = self._revisions(guided, size)
         self._reported.append(result.box if result.found else None)
+        self._certain.append(
+            result.found and self._presence > self.settings.fusion.contested_presence
+        )
         return replace(result, revisions=revisions)
 
     def _without_sam(self, guided: Result, neighbours: Sequence[Box], size: Size) -> Result | None:
@@ -110,21 +118,30 @@ class SamFollower:
     def _with_sam(self, context: FrameContext, guided: Result, neighbours: Sequence[Box]) -> Result:
         fusion, size = self.fusion, context.picture.size
         expected = guided.box if guided.found or fusion.lost_for else self.result.box
-        encoded = self._encoded(context.picture, expected).recalling(self.memory.inputs())
-        best = fusion.best(encoded.propose(), expected)
+        # The guide's size lags behind that of a target that comes close.
+        seen = self.result.box if self.result.found else expected
+        sides = max(expected.w, seen.w), max(expected.h, seen.h)
+        encoded = self._encoded(context.picture, Box.from_centre(*expected.centre, *sides))
+        encoded = encoded.recalling(self.memory.inputs())
+        offered = proposals(encoded.window, encoded.decode(), before=self._before)
+        best = fusion.best(offered, expected)
+        self._presence = best.presence if best else 0.0
         verdict = fusion.judge(guided, best, neighbours)
         box, self._tightening = visible_part(fusion.box(verdict, guided, best), size), None
         result = replace(guided, box=box, found=verdict is not Verdict.LOST)
         if verdict is Verdict.LOST:
-            return replace(result, score=min(guided.score, presence_chance(best)))
+            score = min(guided.score, presence_chance(best))
+            return replace(result, score=score, reason="hidden" if guided.found else guided.reason)
         if verdict is Verdict.GUIDE:
             best = self._prompted(encoded, box)
         elif best and verdict is Verdict.MASK:
-            result = replace(result, score=best.quality)
+            result = replace(result, score=best.quality, reason="")
             if not fusion.guide_decides(guided.box):
                 self.guide.correct(context, box)
         elif best and fusion.box_of(best).iou(guided.box) > self.settings.skip.agreement:
             self._tightening = Margins.between(guided.box, box)
+        elif best and fusion.is_sure(best) and not (fusion.guide_decides(box) or neighbours):
+            self.guide.correct(context, visible_part(fusion.box_of(best), size))
         if best:
             fusion.learn(best, self.guide.result.box, self.settings.fusion.usual_rate)
             self._remember(encoded, best)
@@ -138,6 +155,8 @@ class SamFollower:
         revisions = []
         for ago, revised in guided.revisions:
             reported = self._reported[-ago]
+            if self._certain[-ago]:
+                continue
             if reported and not revised.found:
                 revisions.append((ago, revised))
             elif revised.found and not (
@@ -157,12 +176,13 @@ class SamFollower:
     def _prompted(self, encoded: Encoded, box: Box) -> Proposal | None:
         """Outline what is in a box, and nothing far beyond it."""
         limit = box.grown(self.settings.fusion.spill)
-        return self.fusion.best(proposals(encoded.window, encoded.decode(box), limit), box)
+        offered = proposals(encoded.window, encoded.decode(box), limit, self._before)
+        return self.fusion.best(offered, box)
 
     def _outline(self, best: Proposal | None, box: Box, size: Size) -> Mask | None:
         return ((best and best.outline()) or oval(box, size)) if self.masks else None
 
     def _remember(self, encoded: Encoded, best: Proposal) -> None:
-        settings = self.settings.memory
+        settings, self._before = self.settings.memory, best.logits > 0
         if best.quality > settings.least_quality and best.presence > settings.least_presence:
             self.memory.add(encoded.view(expit(resized(best.logits, self.size))), best.pointer)

@@ -54,6 +54,7 @@ class Fusion:
     is_part: bool
     """The user's box is round something that SAM does not see as an object."""
     lost_for: int = 0
+    latest_area: float = 0.0
 
     def box_of(self, proposal: Proposal) -> Box:
         return self.margins.around(proposal.box)
@@ -97,15 +98,25 @@ class Fusion:
         return self.box_of(best) if verdict is Verdict.MASK or glimpsed else guided.box
 
     def learn(self, proposal: Proposal, guide_box: Box, rate: float) -> None:
+        self.latest_area = proposal.area
         self.usual_area += rate * (proposal.area - self.usual_area)
         self.usual_fill += rate * (proposal.area / guide_box.area - self.usual_fill)
 
     def _change(self, proposal: Proposal) -> float:
-        return max(proposal.area / self.usual_area, self.usual_area / proposal.area)
+        """Give the factor between a mask's area and the usual or the latest, if that is nearer."""
+        areas = self.usual_area, self.latest_area or self.usual_area
+        return min(max(proposal.area / area, area / proposal.area) for area in areas)
+
+    def is_sure(self, proposal: Proposal) -> bool:
+        settings = self.settings
+        return (
+            proposal.quality > settings.sure_quality
+            and proposal.presence > settings.regain_presence
+        )
 
     def _spread(self, guided: Result, proposal: Proposal) -> bool:
         """Say whether a mask has run over onto something that touches the target."""
-        usual = max(self.usual_area, self.usual_fill * guided.box.area)
+        usual = max(self.usual_area, self.latest_area, self.usual_fill * guided.box.area)
         sure = guided.found and guided.score > self.settings.spread_score
         return sure and proposal.area > self.settings.spread * usual
 
@@ -115,7 +126,7 @@ class Fusion:
         # The guide shares a crowd out among all the targets at once; SAM knows of one alone.
         surroundings = self.box_of(proposal).grown(settings.crowd)
         crowded = any(surroundings.intersection(other) for other in neighbours)
-        if crowded or (small and guided.found):
+        if crowded or (small and guided.found) or guided.reason == "cut":
             return False
         # Other targets tend to look alike, and SAM would take any of them for a lost one.
         if self.lost_for and (small or neighbours):
@@ -123,10 +134,12 @@ class Fusion:
         needed = settings.regain_presence if small or self.lost_for else settings.sure_presence
         if neighbours or self.lost_for > settings.long_loss or guided.score > settings.guide_sure:
             needed = settings.contested_presence
+        # A target that comes close or turns changes its area quickly, but not while it is lost.
+        change = settings.size_change ** (1 if self.lost_for else 2)
         return (
             proposal.quality > max(settings.sure_quality, settings.lost_below)
             and proposal.presence > needed
-            and self._change(proposal) < settings.size_change
+            and self._change(proposal) < change
         )
 
 

@@ -6,12 +6,13 @@ import numpy as np
 from scipy import ndimage
 
 from lockon.core.geometry import Box, Floats
-from lockon.core.mask import Mask
+from lockon.core.mask import Bools, Mask
 from lockon.runtime.engine import Arrays
 from lockon.tracking.sam.window import Window
 
 _SPECK = 0.08
-"""An island of a mask is dropped if it is smaller than this share of the largest one."""
+"""An island of a mask is dropped if it is smaller than this share of the largest one, unless
+the target was there before."""
 _SHARPNESS = 8.0
 """How much the logits change from cell to cell where a mask is cut."""
 
@@ -39,8 +40,13 @@ class Proposal:
         return bool(logit[0] > 0)
 
 
-def proposals(window: Window, decoded: Arrays, limit: Box | None = None) -> list[Proposal]:
-    """Measure each of the decoder's masks that is not empty, once it is cut to ``limit``."""
+def proposals(
+    window: Window, decoded: Arrays, limit: Box | None = None, before: Bools | None = None
+) -> list[Proposal]:
+    """Measure each of the decoder's masks that is not empty, once it is cut to ``limit``.
+
+    ``before`` marks the cells in which the target lay when it was last outlined.
+    """
     masks = decoded["masks"]
     if limit:
         masks = np.minimum(masks, _SHARPNESS * window.depth_inside(limit, masks.shape[1]))
@@ -50,7 +56,7 @@ def proposals(window: Window, decoded: Arrays, limit: Box | None = None) -> list
     ):
         if mask.max() <= 0:
             continue
-        logits = _without_specks(mask)
+        logits = _without_specks(mask, before)
         (left, right), (top, bottom) = _extent(logits.max(0)), _extent(logits.max(1))
         box = window.to_frame(Box.from_corners(left, top, right, bottom), len(logits))
         area = float((logits > 0).mean()) * window.region.area
@@ -59,11 +65,13 @@ def proposals(window: Window, decoded: Arrays, limit: Box | None = None) -> list
     return found
 
 
-def _without_specks(logits: Floats) -> Floats:
+def _without_specks(logits: Floats, before: Bools | None) -> Floats:
     islands, _ = ndimage.label(logits > 0, np.ones((3, 3)))
     areas = np.bincount(islands.ravel())
     specks = areas < _SPECK * areas[1:].max()
     specks[0] = False
+    if before is not None:
+        specks[islands[before]] = False
     return np.where(specks[islands], -logits, logits)
 
 

@@ -79,12 +79,12 @@ class FusionSettings:
     spread: float = 1.35
     """A mask has spread if it is this much larger than usual, both in pixels and as a share of the
     guide's box, while the guide's score is over ``spread_score``."""
-    spread_score: float = 0.7
+    spread_score: float = 0.95
     usual_rate: float = 0.15
     """The weight of each new frame in what is usual."""
     lost_below: float = 0.27
     """The chance of presence under which SAM contradicts a doubtful claim of the guide's."""
-    guide_sure: float = 0.9
+    guide_sure: float = 0.95
     """The guide's score from which its claim is not doubtful."""
     mask_weight: float = 0.7
     """The share of the mask's box in the reported one. The rest is the guide's."""
