@@ -11,8 +11,8 @@ from scipy.spatial.transform import Rotation
 from scipy.special import ndtr
 
 from lockon import Box, Row
-from lockon.motion.homography import project, similarity
-from lockon.motion.sampling import sample
+from lockon.aligning.homography import project, similarity
+from lockon.aligning.sampling import sample
 from lockon.tools.demo import texture
 from lockon.tracks.track import Track
 

@@ -7,7 +7,7 @@ import numpy as np
 from footage import real_clip
 from PIL import Image
 
-from lockon.motion.homography import fit_homography
+from lockon.aligning.homography import fit_homography
 
 SIZE = 320, 240
 SQUARE = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], float)

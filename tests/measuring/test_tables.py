@@ -11,10 +11,10 @@ from footage import lockon
 from scipy.spatial.transform import Rotation
 
 from lockon import Box, LockonError, Row, measure
+from lockon.aligning.homography import project, similarity
 from lockon.measuring.measurement import measurement
 from lockon.measuring.surveying.scene import CameraPath
 from lockon.measuring.surveying.survey import Survey
-from lockon.motion.homography import project, similarity
 from lockon.tracks.calibration import Calibration, Line
 from lockon.tracks.file import write_track
 from lockon.tracks.footage import Footage

@@ -8,7 +8,7 @@ from pathlib import Path
 _SAMPLE = 1 << 20
 _DECODING = ("core", "media"), ("av", "numpy", "pillow", "tifffile")
 _TRACKING = (
-    ("motion", "planning", "runtime", "tracking", "tracks"),
+    ("aligning", "motion", "planning", "runtime", "tracking", "tracks"),
     ("onnxruntime", "openvino", "scipy"),
 )
 

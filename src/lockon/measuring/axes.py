@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from lockon.aligning.homography import fit_homography, jacobian, project, similarity
 from lockon.core.errors import LockonError
 from lockon.core.geometry import Floats
 from lockon.measuring.surveying.lens import FEWEST_PLANE_POINTS, NO_LENS, Lens
 from lockon.measuring.surveying.scene import CameraPath
-from lockon.motion.homography import fit_homography, jacobian, project, similarity
 from lockon.tracks.calibration import Calibration, Plane
 from lockon.tracks.units import METRES
 

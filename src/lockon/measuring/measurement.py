@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from lockon.aligning.homography import project
 from lockon.core.blas import one_blas_thread
 from lockon.core.errors import LockonError
 from lockon.core.files import write_text
@@ -23,7 +24,6 @@ from lockon.measuring.surveying.survey import Progress, Survey, survey
 from lockon.measuring.timing import Clock, Seen, true_clock
 from lockon.measuring.trajectory import TURNING, trajectory, turned_away
 from lockon.media.source import Recording
-from lockon.motion.homography import project
 from lockon.tracks.calibration import Calibration
 from lockon.tracks.sheet import sheet_text
 from lockon.tracks.track import Track, data_frame

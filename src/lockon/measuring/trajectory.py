@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from lockon.aligning.homography import jacobian, project
 from lockon.core.errors import LockonError
 from lockon.core.geometry import Floats
 from lockon.measuring import kinematics, reasons
@@ -16,7 +17,6 @@ from lockon.measuring.smoothing import Smoothed, smooth
 from lockon.measuring.surveying.optics import size_of
 from lockon.measuring.surveying.positions import BOX, Positions, of_bases
 from lockon.measuring.timing import Clock
-from lockon.motion.homography import jacobian, project
 from lockon.tracks.calibration import Calibration, Curve
 from lockon.tracks.track import Track
 

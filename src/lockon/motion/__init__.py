@@ -1,1 +1,1 @@
-"""What moves in a picture, from arrays alone."""
+"""Quick cues for tracking: the camera's shift, moving spots, and matches of pixels and colours."""

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 import numpy as np
 
+from lockon.aligning.homography import project as mapped
 from lockon.core.errors import LockonError
 from lockon.core.geometry import Floats
-from lockon.motion.homography import project as mapped
 from lockon.projects.project import Project
 from lockon.studio.editor import Editor
 from lockon.studio.job import Job

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageChops, ImageFilter
 
+from lockon.aligning.homography import fit_homography
 from lockon.core.geometry import Box, Floats, Size
 from lockon.core.mask import Mask
-from lockon.motion.homography import fit_homography
 
 _BORDER = 3
 """Clear pixels round the artwork. Interpolating into them is what softens its edges."""

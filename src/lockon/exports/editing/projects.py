@@ -9,6 +9,7 @@ from xml.etree.ElementTree import Element, SubElement
 
 import numpy as np
 
+from lockon.aligning.homography import fit_homography
 from lockon.core.errors import LockonError
 from lockon.core.geometry import Box, Floats
 from lockon.exports.editing.artwork import Artwork
@@ -16,7 +17,6 @@ from lockon.exports.editing.pins import Frames, Pin, only_pin, timeline_places, 
 from lockon.exports.material import Material
 from lockon.media.containers import main_stream, open_container
 from lockon.media.video import VideoFile
-from lockon.motion.homography import fit_homography
 
 _NOT_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ud800-\udfff]")
 _SQUARE = np.reshape(Box(0, 0, 1, 1).polygon, (4, 2))

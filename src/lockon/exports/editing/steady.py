@@ -3,11 +3,11 @@
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
+from lockon.aligning.alignment import align
+from lockon.aligning.cutouts import Cutouts
 from lockon.core.blas import one_blas_thread
 from lockon.core.geometry import Box, Floats
 from lockon.exports.material import Material
-from lockon.motion.alignment import align
-from lockon.motion.cutouts import Cutouts
 from lockon.tracks.track import Track
 
 _PLACE_SECONDS, _SIZE_SECONDS = 0.06, 0.4

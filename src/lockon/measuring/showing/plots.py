@@ -16,13 +16,13 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from PIL import Image
 
+from lockon.aligning.homography import project
 from lockon.core.geometry import Box, Floats
 from lockon.core.picture import Picture
 from lockon.measuring.answers import Answer
 from lockon.measuring.diffusion import Diffusion
 from lockon.measuring.showing.findings import Findings, Pair
 from lockon.measuring.trajectory import RATES
-from lockon.motion.homography import project
 
 _WIDTH, _ROW_HEIGHT = 9.6, 1.75
 """Inches, which the page shrinks to its width."""

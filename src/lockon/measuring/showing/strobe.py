@@ -9,6 +9,8 @@ from matplotlib import colormaps
 from PIL import Image, ImageDraw
 from scipy import ndimage
 
+from lockon.aligning.homography import project
+from lockon.aligning.sampling import sample
 from lockon.core.errors import LockonError
 from lockon.core.geometry import Box, Floats, Size
 from lockon.core.picture import Pixels
@@ -18,8 +20,6 @@ from lockon.measuring.showing.notes import notes_on
 from lockon.media.drawing import placed
 from lockon.media.lettering import draw_text
 from lockon.media.source import Recording
-from lockon.motion.homography import project
-from lockon.motion.sampling import sample
 from lockon.tracks.table import Row
 
 _MOST_COPIES, _GROUND_FRAMES = 40, 8

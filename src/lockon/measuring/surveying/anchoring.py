@@ -11,6 +11,8 @@ from itertools import islice
 
 import numpy as np
 
+from lockon.aligning.homography import fit_homography, project, similarity
+from lockon.aligning.sampling import sample, softened
 from lockon.core.geometry import Box, Floats
 from lockon.core.picture import Picture
 from lockon.measuring import reasons
@@ -18,8 +20,6 @@ from lockon.measuring.surveying.lens import Lens
 from lockon.measuring.surveying.scene import CameraPath, working_size
 from lockon.media.backwards import backwards
 from lockon.media.source import Recording
-from lockon.motion.homography import fit_homography, project, similarity
-from lockon.motion.sampling import sample, softened
 from lockon.tracks.calibration import Line, Plane
 from lockon.tracks.track import Track
 

@@ -11,12 +11,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image
 
+from lockon.aligning.homography import fit_homography, project, similarity
+from lockon.aligning.patches import Patches
+from lockon.aligning.sampling import sample, softened
 from lockon.core.errors import LockonError
 from lockon.core.geometry import Box, Floats, Size
 from lockon.core.picture import Picture, Pixels
-from lockon.motion.homography import fit_homography, project, similarity
-from lockon.motion.patches import Patches
-from lockon.motion.sampling import sample, softened
 
 _BENDS = -0.6, 2.2
 _LIMITS = {"tan": 1.45, "arctanh": 0.99}

@@ -5,13 +5,13 @@ from collections.abc import Callable
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from lockon.aligning.homography import jacobian, project
 from lockon.core.errors import LockonError
 from lockon.core.geometry import Floats, Size
 from lockon.core.picture import Pixels
 from lockon.measuring.surveying import lens as lenses
 from lockon.measuring.surveying.lens import Lens
 from lockon.measuring.surveying.scene import CameraPath, working_size
-from lockon.motion.homography import jacobian, project
 from lockon.tracks.calibration import Calibration
 from lockon.tracks.track import Track
 

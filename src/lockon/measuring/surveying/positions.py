@@ -6,15 +6,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from lockon.aligning.alignment import align
+from lockon.aligning.cutouts import Cutouts, Poses, reaches_edge
+from lockon.aligning.homography import project
+from lockon.aligning.sampling import sample
 from lockon.core.geometry import Box, Floats, Size
 from lockon.core.mask import Mask
 from lockon.measuring.breaks import ripples
 from lockon.measuring.surveying import silhouettes
 from lockon.measuring.surveying.discs import find_discs
-from lockon.motion.alignment import align
-from lockon.motion.cutouts import Cutouts, Poses, reaches_edge
-from lockon.motion.homography import project
-from lockon.motion.sampling import sample
 
 BOX = "the centre of its box"
 ALIGNED = "a point on it, by alignment"

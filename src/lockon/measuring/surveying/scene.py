@@ -13,12 +13,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from PIL import Image
 
+from lockon.aligning.homography import project, similarity
+from lockon.aligning.patches import Patches
+from lockon.aligning.registration import Registration, register
+from lockon.aligning.sampling import sample, softened
 from lockon.core.geometry import Box, Floats, Size
 from lockon.core.picture import Pixels
-from lockon.motion.homography import project, similarity
-from lockon.motion.patches import Patches
-from lockon.motion.registration import Registration, register
-from lockon.motion.sampling import sample, softened
 
 _LONGEST_SIDE = 800
 _COARSE = 4

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import ndimage
 
+from lockon.aligning.cutouts import Cutouts, Poses, border
 from lockon.core.geometry import Floats
 from lockon.core.mask import Mask
-from lockon.motion.cutouts import Cutouts, Poses, border
 
 LONG = 1.5
 """A silhouette has an axis if it is at least this many times as long as it is wide."""

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from lockon.aligning.patches import Patches
 from lockon.core.geometry import Floats, Size
 from lockon.core.picture import Picture
 from lockon.measuring.surveying.lens import Lens
-from lockon.motion.patches import Patches
 
 _REACH = np.arange(-6, 6) + 0.5
 _FEWEST_PATCHES = 12

@@ -13,6 +13,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image
 
+from lockon.aligning.cutouts import Cutouts
+from lockon.aligning.homography import project
 from lockon.core.blas import one_blas_thread
 from lockon.core.errors import LockonError
 from lockon.core.geometry import Box, Floats, Size
@@ -25,8 +27,6 @@ from lockon.measuring.surveying.scene import CameraPath, CameraTracker, picture_
 from lockon.measuring.surveying.stillness import Stillness
 from lockon.media.overlap import ahead
 from lockon.media.source import Frame, Frames, Recording
-from lockon.motion.cutouts import Cutouts
-from lockon.motion.homography import project
 from lockon.tracks.calibration import Calibration, Line, Plane
 from lockon.tracks.footage import Footage
 from lockon.tracks.track import Track

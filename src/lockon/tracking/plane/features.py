@@ -9,10 +9,10 @@ from itertools import product
 
 import numpy as np
 
+from lockon.aligning.homography import fit_homography, project, similarity
+from lockon.aligning.sampling import sample
 from lockon.core.geometry import Box, Floats
 from lockon.motion.filters import blurred, windowed
-from lockon.motion.homography import fit_homography, project, similarity
-from lockon.motion.sampling import sample
 from lockon.tracking.plane.views import SQUARE, View, is_facing, sides_at, stretch
 
 _SIZES = 56 * 2 ** (np.arange(7) / 3)

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from lockon.aligning.homography import jacobian, project, similarity
+from lockon.aligning.patches import information
+from lockon.aligning.registration import GENERATORS, equations_of, robust_fit
 from lockon.core.geometry import Floats
-from lockon.motion.homography import jacobian, project, similarity
-from lockon.motion.patches import information
-from lockon.motion.registration import GENERATORS, equations_of, robust_fit
 from lockon.tracking.plane.views import corners_at, size_at
 
 _INDEPENDENT = 60

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from lockon.aligning.homography import similarity
 from lockon.core.errors import LockonError
 from lockon.core.geometry import Box, Corners, Floats, Size
 from lockon.core.picture import Picture
-from lockon.motion.homography import similarity
 from lockon.tracking.context import FrameContext
 from lockon.tracking.plane.shape import Proportions, is_alike
 from lockon.tracking.plane.surface import Alignment, Guess, Surface

@@ -6,8 +6,8 @@ gives it away is a shape that changes at once, into one that no turn of the plan
 
 import numpy as np
 
+from lockon.aligning.homography import similarity
 from lockon.core.geometry import Floats, Size
-from lockon.motion.homography import similarity
 from lockon.tracking.plane.views import corners_at, size_at, stretch
 
 _FOCAL_LENGTHS = np.geomspace(0.35, 6, 150)

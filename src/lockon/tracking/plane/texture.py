@@ -5,9 +5,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from lockon.aligning.homography import project, similarity
+from lockon.aligning.patches import Patches
 from lockon.core.geometry import Box, Floats, Size
-from lockon.motion.homography import project, similarity
-from lockon.motion.patches import Patches
 from lockon.tracking.plane.fitting import Offsets, fit
 from lockon.tracking.plane.tiles import MARGIN, Tiles
 from lockon.tracking.plane.views import View, is_facing, sides_at, size_at, stretch

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from lockon.aligning.homography import jacobian, project
+from lockon.aligning.sampling import sample
 from lockon.core.geometry import Box, Floats
-from lockon.motion.homography import jacobian, project
-from lockon.motion.sampling import sample
 
 _BLOCK = 4
 """Patches are looked for at this stride."""

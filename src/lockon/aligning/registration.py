@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from lockon.aligning.homography import project, similarity
+from lockon.aligning.patches import Matches, information
 from lockon.core.geometry import Box, Floats
-from lockon.motion.homography import project, similarity
-from lockon.motion.patches import Matches, information
 
 GENERATORS = np.zeros((8, 3, 3))
 """A pose is the identity plus a weighted sum of these."""

@@ -1,0 +1,1 @@
+"""Aligning pictures to a fraction of a pixel, for planes and for measuring."""
