@@ -50,7 +50,7 @@ def _of_place(track: Track, search: Search, seen: Detection) -> Cues:
         "lost_score": doubt * (seen.score - _MIDDLING_SCORE),
         "lost_chain": doubt * motion.chain(track.hypotheses, seen),
         "spot": seen.spot,
-        "small_spot": (search.spotted and track.small) * (seen.spot - _MIDDLING_SPOT),
+        "small_spot": track.small * (seen.spot - search.spotted * _MIDDLING_SPOT),
         "lost_company": doubt * track.gallery.company,
         "gone_company": (track.leaving or bool(track.gone)) * track.gallery.company,
         "neighbour": motion.crowded(box),

@@ -37,6 +37,7 @@ class Search:
         self.nearest: Candidate | None = None
         """The best that the first search saw. None if the network was not asked."""
         self.calm, self.spotted = True, False
+        """``spotted`` is whether spots were sought under a steady camera, which hides none."""
         self._searched: list[Box] = []
 
     def run(self, tile: int) -> Searching[None]:
@@ -47,6 +48,9 @@ class Search:
         close = any(expected.grown(1.2).intersection(other) for other in self.motion.neighbours)
         if not close and self._matched(lead):
             return
+        # After a while the target is no likelier here than elsewhere, so the scan gets the work.
+        cold = lead.misses > len(_TURNS) and track.lost_for > len(_TURNS)
+        self._size = GLANCE if cold and tile else self._size
         context.budget.spend(search_cost(self._size))
         self.nearest = (yield from self._near(expected))[0]
         self.calm = (
@@ -70,7 +74,8 @@ class Search:
             if context.budget.allows(search_cost(self._size)):
                 yield from self._near(box)
         fast = abs(lead.velocity) > settings.calm_within * lead.size
-        if fast or track.small or track.spotter.colouring(context).plain:
+        due = not cold or track.lost_for % 2
+        if due and (fast or track.small or track.spotter.colouring(context).plain):
             self._spots(lead, most_cells)
         if tile and track.lost_for and (lead.misses or lead.chance < 1 - settings.sure):
             yield from self._anywhere(tile)
@@ -136,7 +141,8 @@ class Search:
     def _spots(self, lead: Hypothesis, most_cells: float) -> None:
         """Add spots of motion, each to the network's detection of the same object if it has one."""
         track, context, settings = self._track, self._context, self._track.settings
-        by_network, self.spotted = list(self.detections), True
+        shift = context.thumbnail.shift_since(context.thumbnails[1])
+        by_network, self.spotted = list(self.detections), shift is not None and abs(shift) < 1
         reach = 3 + (3 * self.motion.spread(lead) + abs(lead.velocity)) / lead.size
         if all(seen.score < settings.remember_above for seen in by_network):
             reach += 0 if context.several else 2 * _SPOT_REACH

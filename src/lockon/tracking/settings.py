@@ -74,7 +74,7 @@ class TrackingSettings:
     """With this chance, and a usual score within ``calm_within``, a frame needs one search."""
     calm_within: float = 0.35
     match_above: float = 0.8
-    match_for: int = 3
+    match_for: int = 4
     """After a calm search, pixels that correlate that well do instead, for this many frames."""
     turn_gain: float = 0.05
     """By how much another pose must raise the score."""
