@@ -61,6 +61,8 @@ class Search:
             and abs(lead.velocity) < 2 * settings.calm_within * lead.size
             and not (close and track.spotter.colouring(context).plain)
         )
+        if track.leaving and not (track.gone or track.surveyed):
+            yield from self._survey()
         if self.calm:
             return
         self.motion = replace(self.motion, jolt=context.jolt())
@@ -183,17 +185,31 @@ class Search:
     def _bystanders(self) -> Searching[None]:
         """Look round the best detection in the frame that the track was last sure in. Whatever
         was there then, with the target in view somewhere else, is not the target."""
-        track, then, finder = self._track, self._track.background.last_seen, self._track.finder
+        track, then = self._track, self._track.background.last_seen
         best = max(self.detections, key=lambda seen: seen.score, default=None)
-        if not best or not then.target or best.score < track.settings.remember_above:
+        if not best or best.score < track.settings.remember_above:
             return
         shift = self._context.thumbnail.shift_since(then.thumbnail) or 0j
         box = self._at(best.box, centre(best.box) - shift)
         if any(abs(centre(box) - place) < box.context / 2 for place in track.recalled):
             return
         track.recalled.append(centre(box))
-        self._context.budget.spend(search_cost(2 * GLANCE))
-        crop = finder.crop(box, 2 * GLANCE)
+        yield from self._note_distractors(track.finder.crop(box, 2 * GLANCE))
+
+    def _survey(self) -> Searching[None]:
+        """Before a target leaves, see who else is about that could be taken for it."""
+        track, size = self._track, self._context.picture.size
+        track.surveyed, crop = True, track.finder.crop(track.trusted.grown(1.25), TILE)
+        x, y = (
+            min(max(at, min(crop.side, limit) / 2), limit - min(crop.side, limit) / 2)
+            for at, limit in zip(track.trusted.centre, size, strict=True)
+        )
+        yield from self._note_distractors(replace(crop, cx=x, cy=y))
+
+    def _note_distractors(self, crop: Crop) -> Searching[None]:
+        track, then, finder = self._track, self._track.background.last_seen, self._track.finder
+        assert then.target is not None
+        self._context.budget.spend(search_cost(crop.size))
         for peak in (yield from finder.search(then.picture, crop, first_only=True)):
             apart = not peak.box.intersection(then.target.grown(0.8))
             if apart and peak.score > track.settings.plausible:

@@ -28,13 +28,13 @@ class Weights:
     gone_likeness: float = 9.0
     distractor_likeness: float = -19.0
     lost_company: float = -1.5
-    gone_company: float = -2.5
+    gone_company: float = -3.5
     twin_motion: float = 3.0
     covered: float = -8.0
     shrunk: float = -2.2
     neighbour: float = 1.0
-    leaving: float = -3.0
-    left: float = -1.8
+    leaving: float = -2.6
+    left: float = -1.4
     cut: float = -1.0
 
 

@@ -56,6 +56,8 @@ class Track:
         self.chance, self.doubt, self.lost_for, self.leaving = 1.0, 0.0, 0, False
         self.gone: Literal["", "left", "cut"] = ""
         self.cover = Cover(self.settings, box)
+        self.surveyed = False
+        """Whether its surroundings have been searched since it began to leave."""
         self.turns = 0
         """The other poses that have been tried in vain."""
         self.anchor: Anchor | None = None
@@ -94,6 +96,7 @@ class Track:
             self.gone = self.gone or "left"
         if self.sure or (found and not self.leaving):
             self.leaving = _is_leaving(hypotheses[0], frame)
+            self.surveyed &= self.leaving
 
     def learn(self, context: FrameContext, seen: Detection, motion: Motion) -> None:
         """Take in the detection that the target was found as, unless something is in front."""
