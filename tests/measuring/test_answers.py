@@ -88,7 +88,9 @@ def test_diffusion_is_free_of_noise_of_a_change_of_particle_and_of_the_sample_s_
     steps += 0.5 * np.sin(np.arange(200) / 30)[:, None]
     walks = {str(n): walk.cumsum(0) + 180 for n, walk in enumerate(steps)}
     walks["0"][100:] += np.minimum(np.arange(100), 3)[:, None] * 15  # to a neighbour, in steps
+    walks["1"][np.arange(200) % 16 < 4] += 25  # to and fro between two
     found = measure(track_of(0.5, **walks)).diffusion()
+    assert found.left_out == ["1"]
     assert abs(found.coefficient.value - 33.75) < found.coefficient.ci95 < 0.06 * 33.75
     assert found.msd[:5] == pytest.approx(4 * 33.75 * found.lags[:5] + 1, rel=0.07)
 

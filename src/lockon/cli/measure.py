@@ -170,7 +170,7 @@ def measure(
         if values := findings.values(answer):
             main = ", ".join(map(" ".join, values[:1] if answer.curve else values))
             say(f"Target {id}: {main}. {findings.basis(answer)}".strip())
-        elif not answer.is_proposed:
+        elif not answer.is_proposed or motion.targets[id].smoothed.is_random:
             say(f"Target {id}: {answer.remark}")
     if pooled := findings.pooled_diffusion():
         say(f"Diffusion coefficient: {pooled}.")

@@ -15,6 +15,8 @@ _LONGEST_MEMORY, _LONGEST_LAG = 6, 100
 _LONGEST_STEP = 5.0
 """Times the upper quartile. A longer step is a change of particle. Chance gives up to 3, and a
 codec that holds a particle still for some frames gives more."""
+_LEAP, _MOST_LEAPS = 6.0, 0.04
+"""A path is no one particle's if over this share of its steps are so many times the median."""
 _CROWD = 5
 """With this many targets in a frame, their mean step is the drift of the whole sample."""
 
@@ -27,6 +29,16 @@ class Diffusion:
     """In seconds."""
     msd: Floats
     """The mean squared displacement over each lag, with the drift taken out."""
+    left_out: list[str]
+    """The targets whose positions keep leaping, as from one particle to another."""
+
+
+def _keeps_leaping(target: Trajectory) -> bool:
+    sizes = np.linalg.norm(np.diff(target.measured, axis=0), axis=1)
+    if len(sizes := sizes[np.isfinite(sizes)]) < _FEWEST_STEPS:
+        return False
+    usual = max(np.median(sizes), np.nanmedian(target.noise))
+    return bool((sizes > _LEAP * usual).sum() > max(2, _MOST_LEAPS * len(sizes)))
 
 
 def _steps(targets: Sequence[Trajectory]) -> tuple[list[tuple[Floats, int]], float]:
@@ -83,7 +95,13 @@ def diffusion(targets: Sequence[Trajectory]) -> Diffusion:
     """
     for target in targets:
         target.check_timed()
-    walks, period = _steps(targets)
+    left_out = [str(target.rows.ids[0]) for target in targets if _keeps_leaping(target)]
+    if len(left_out) == len(targets):
+        raise LockonError(
+            "there is no diffusion coefficient, since the position keeps leaping: check that the"
+            " box stays on one particle"
+        )
+    walks, period = _steps([target for target in targets if target.rows.ids[0] not in left_out])
     steps = _without_drift(walks)
     terms = (steps**2).sum(1)
     known = np.isfinite(terms)
@@ -103,4 +121,4 @@ def diffusion(targets: Sequence[Trajectory]) -> Diffusion:
             lags.append(lag * period)
             msd.append(((path[lag:] - path[:-lag])[whole] ** 2).sum(1).mean())
     coefficient = Estimate(float(terms.mean()), float(1.96 * spread))
-    return Diffusion(coefficient, np.array(lags), np.array(msd))
+    return Diffusion(coefficient, np.array(lags), np.array(msd), left_out)

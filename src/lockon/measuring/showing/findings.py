@@ -9,6 +9,7 @@ import numpy as np
 
 from lockon.core.errors import LockonError
 from lockon.core.geometry import Floats
+from lockon.core.words import counted
 from lockon.measuring.answers import Answer, Value, main_quantity, swings
 from lockon.measuring.axes import plane_map
 from lockon.measuring.motion import Motion
@@ -225,8 +226,12 @@ class Findings:
         ids = [id for id, target in self.motion.targets.items() if target.smoothed.is_random]
         with suppress(LockonError):  # the notes say why nothing is given per second
             if len(ids) > 1:
-                coefficient = Value(self.motion.diffusion(*ids).coefficient, "{}²/s")
-                return f"{self.text(coefficient)} from {len(ids)} targets"
+                found = self.motion.diffusion(*ids)
+                text = self.text(Value(found.coefficient, "{}²/s"))
+                text += f" from {counted(len(ids) - len(found.left_out), 'target')}"
+                return text + (
+                    f", without {len(found.left_out)} that leap" if found.left_out else ""
+                )
         return ""
 
     def method(self, id: str) -> str:
