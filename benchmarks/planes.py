@@ -20,7 +20,7 @@ from common import parser, show
 
 import lockon
 
-SIZE, FRAMES = (1280, 720), 90
+SIZE, FRAMES, ECC_INSET = (1280, 720), 90, 6
 SQUARE = np.float32([[0, 0], [1, 0], [1, 1], [0, 1]])
 
 
@@ -153,13 +153,16 @@ def _mapped(matrix: np.ndarray, corners: np.ndarray) -> np.ndarray:
 
 
 def by_ecc(frames: list[np.ndarray], corners: np.ndarray) -> Iterator[np.ndarray | None]:
-    """Against the plane's first view, over three levels, from the latest pose that converged."""
+    """Against the plane's first view, over three levels, from the latest pose that converged.
+
+    The view stops short of the plane's edges, where the background would pull it.
+    """
     greys = [cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for frame in frames]
     sides = np.linalg.norm(corners[[1, 3]] - corners[0], axis=1).astype(int)
-    front = (SQUARE * sides).astype(float)
+    front = (SQUARE * sides).astype(float) - ECC_INSET
     warp = cv2.getPerspectiveTransform(np.float32(front - 0.5), np.float32(corners - 0.5))
     template = cv2.warpPerspective(
-        greys[0], warp, sides, flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        greys[0], warp, sides - 2 * ECC_INSET, flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     )
     criteria = cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 30, 1e-5
     for grey in greys[1:]:
