@@ -24,6 +24,8 @@ BENCHMARKS = {
     "steady": "outlines:steady",
     "mending": "outlines:mending",
     "labelling": "outlines:labelling",
+    "crowds": "finding:crowds",
+    "like": "finding:like",
     "measuring": "measuring:main",
     "planes": "planes:main",
     "editors": "editors:main",

@@ -61,6 +61,9 @@ def test_many(run):
     for row in track.at(44):
         x, y = np.round(row.box.centre).astype(int)
         assert last[y - 5 : y + 5, x - 5 : x + 5, 1].mean() < 110  # the ground is lighter
+    found = read_track("beetles.csv")
+    assert len(found.targets) == 12
+    assert all(max(row.box.iou(each.box) for each in found.at(44)) > 0.3 for row in track.at(44))
     assert len(Path("swarm.txt").read_text().splitlines()) == track.found.sum()
 
 

@@ -50,7 +50,7 @@ def test_coco_loads_in_pycocotools(convert):
 
 @pytest.mark.parametrize("format", ["coco", "yolo"])
 def test_no_picture_shows_a_target_without_its_label(clip, tmp_path, format):
-    other = [Row(n, n / 25, "b", BOXES[0], 0.9, "tracked") for n in range(1, 11)]
+    other = [Row(n, n / 25, "b", BOXES[0], 1.0, "given") for n in range(1, 11)]
     exported = export(
         Material(Track.of(ROWS + other), open_recording(clip)), format, tmp_path / "o"
     )

@@ -13,7 +13,7 @@ import lockon
 from lockon import Box, LockonError, MultiTracker, Tracker
 from lockon.media.opening import open_recording
 from lockon.runtime.model import MODELS, Model
-from lockon.tracking.tracker import MAX_TARGETS
+from lockon.tracking.crowd import MAX_TARGETS
 
 FRAMES, BOXES = walk()
 

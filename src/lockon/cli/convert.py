@@ -26,6 +26,9 @@ def convert(
         Option("--copy", help="--video is the tracked footage in another file, at any size."),
     ] = False,
     id: Annotated[list[str] | None, Option(help="Only this target. Repeat it for more.")] = None,
+    except_: Annotated[
+        list[str] | None, Option("--except", metavar="ID", help="All but this target. Repeatable.")
+    ] = None,
     boxes_only: Annotated[bool, Option("--boxes-only", help="Leave the outlines out.")] = False,
     accept_exits: Annotated[
         bool,
@@ -55,6 +58,7 @@ def convert(
             video=video,
             copy=copy,
             ids=id,
+            except_ids=except_,
             boxes_only=boxes_only,
             accept_exits=accept_exits,
             style=style,

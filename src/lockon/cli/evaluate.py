@@ -5,11 +5,15 @@ from typer import Argument, Option
 
 from lockon.cli.common import Device, Scheduler, Workers, progress_bar, say
 from lockon.cli.report import print_scores
+from lockon.core.errors import LockonError
 
 
 def evaluate(
     dataset: Annotated[
-        Path, Argument(help="OTB, UAV123, LaSOT, GOT-10k, VOT, DAVIS, or sequence folders.")
+        Path,
+        Argument(
+            help="OTB, UAV123, LaSOT, GOT-10k, VOT, DAVIS, MOTChallenge, or sequence folders."
+        ),
     ],
     model: Annotated[
         list[str],
@@ -39,19 +43,34 @@ def evaluate(
     channel_attention: Annotated[
         bool, Option("--channel-attention", help="Switch it on in each of lockon's models.")
     ] = False,
+    detect_every: Annotated[
+        int,
+        Option(metavar="N", help="On a multi-object set, use the detections of one frame in N."),
+    ] = 1,
     workers: Workers = None,
     scheduler: Scheduler = None,
     threads: Annotated[int, Option(help="For each tracker.")] = 1,
     device: Device = "cpu",
 ) -> None:
     """Run trackers on a benchmark. Run it again to resume, or to add trackers."""
-    from lockon.evaluation import runner
+    from lockon.evaluation import crowds, runner
     from lockon.evaluation.entrants import Entrant
     from lockon.evaluation.protocols import Protocol
     from lockon.evaluation.scoring import score_study
     from lockon.evaluation.study import Selection
 
     entrants = [Entrant.parse(text) for text in model]
+    if scenes := crowds.scenes_in(dataset):
+        if protocol or subset or starts != 1 or length or masks or channel_attention or scheduler:
+            raise LockonError("a multi-object set is run whole, here: it takes only --detect-every")
+        with progress_bar("sequences", len(scenes) * len(entrants)) as update:
+            table = crowds.evaluate(
+                scenes, entrants, output, detect_every, threads, device, lambda: update(advance=1)
+            )
+        print(table)
+        return
+    if detect_every != 1:
+        raise LockonError(f"--detect-every is for multi-object sets, and {dataset} is none")
     if channel_attention:
         entrants = [entrant.with_attention() for entrant in entrants]
     protocols: tuple[Protocol, ...] = ()

@@ -54,6 +54,37 @@ Corners = Annotated[
 Table = Annotated[
     Path | None, Option(help="A table of x,y,w,h, and perhaps frame, id, status and model.")
 ]
+_FINDING = "Finding targets"
+Like = Annotated[
+    list[str] | None,
+    Option(
+        metavar="X,Y,W,H",
+        help="Follow all that is like this object on the start frame. Repeatable.",
+        rich_help_panel=_FINDING,
+    ),
+]
+DetectionTable = Annotated[
+    Path | None,
+    Option(
+        help="Follow what is in a table of frame,x,y,w,h, or in MOT's det.txt.",
+        rich_help_panel=_FINDING,
+    ),
+]
+Detector = Annotated[
+    str | None,
+    Option(
+        metavar="NAME",
+        help="Follow what hf:OWNER/MODEL, module:function or file.py:function sees.",
+        rich_help_panel=_FINDING,
+    ),
+]
+Classes = Annotated[
+    list[str] | None,
+    Option("--class", help="Only detections of this class. Repeatable.", rich_help_panel=_FINDING),
+]
+DetectEvery = Annotated[
+    int, Option(metavar="N", help="Detect on one frame in N.", rich_help_panel=_FINDING)
+]
 Start = Annotated[str, Option(metavar="FRAME|TIME", help="Where to begin: 250, 10s or 1:05.5.")]
 End = Annotated[str | None, Option(metavar="FRAME|TIME", help="The last frame to track.")]
 Backward = Annotated[
@@ -94,6 +125,11 @@ def track(
     point: Points = None,
     corners: Corners = None,
     boxes: Table = None,
+    like: Like = None,
+    detections: DetectionTable = None,
+    detector: Detector = None,
+    classes: Classes = None,
+    detect_every: DetectEvery = 1,
     start: Start = "0",
     end: End = None,
     backward: Backward = False,
@@ -114,13 +150,20 @@ def track(
     overwrite: Overwrite = False,
 ) -> None:
     """Follow targets through a video, and write their track."""
+    from lockon.core.geometry import Box
     from lockon.media.opening import open_source, source_files
+    from lockon.planning.detectors import Finding
     from lockon.planning.plan import Plan
+    from lockon.runtime.model import MODELS as MODEL_NAMES
     from lockon.tracking.tracker import MultiTracker
 
     given = _targets(box, point, corners, boxes)
-    if not given:
+    examples = map(Box.parse, like or ())
+    finding = Finding.of(detections, detector, examples, classes or (), detect_every)
+    if not given and not finding:
         raise _no_target(source)
+    if finding and not given and (masks or (model and model in MODEL_NAMES[1:])):
+        raise LockonError("found targets get boxes, from swift: leave out --masks and --model")
     outputs = _Outputs(_track_file(source, output), render, masks, heatmap, show, overwrite)
     outputs.check(boxes_only)
     model = model or ("steady" if masks else "swift")
@@ -137,9 +180,10 @@ def track(
         _check_outlines(tracker, model, given)
     with (
         open_source(source, fps, timeout) as footage,
-        outputs.claimed([*source_files(footage), boxes]),
+        outputs.claimed([*source_files(footage), boxes, detections]),
     ):
-        outputs.write(Plan(footage, given, start, end, backward), tracker, _is_endless(source))
+        plan = Plan(footage, given, start, end, backward, finding)
+        outputs.write(plan, tracker, _is_endless(source))
 
 
 @dataclass(frozen=True)
@@ -196,7 +240,9 @@ class _Outputs:
                     endless=endless,
                     advance=lambda: update(advance=1),
                 )
-            _report(summary, len(plan.targets), plan.source)
+            if not (summary.rows or summary.stopped_by):
+                raise LockonError(f"nothing was found in {counted(summary.frames, 'frame')}")
+            _report(summary, len(summary.targets), plan.source)
 
 
 def _targets(

@@ -45,7 +45,7 @@ def labelled_frames(track: Track) -> list[int]:
     Any other picture may show a target without a label, which teaches that it is background.
     """
     frames, counts = np.unique(track.frames[track.statuses != "lost"], return_counts=True)
-    whole = np.intersect1d(frames[counts == len(track.targets)], track.frames[track.found])
+    whole = np.intersect1d(frames[counts == track.due(frames)], track.frames[track.found])
     if not len(whole):
         raise LockonError(
             "in every frame some target is lost or not tracked: choose targets with --id, or mark "

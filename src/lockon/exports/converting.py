@@ -29,6 +29,7 @@ def convert(
     video: str | Path | None = None,
     copy: bool = False,
     ids: Iterable[str] | None = None,
+    except_ids: Iterable[str] | None = None,
     boxes_only: bool = False,
     accept_exits: bool = False,
     style: Style | None = None,
@@ -93,6 +94,8 @@ def convert(
             material = replace(material, track=at_rate(material.track, fps))
         rows = material.track.without_outlines() if boxes_only else material.track
         rows = rows.with_exits_accepted() if accept_exits else rows
+        if except_ids:
+            rows = _without(rows, except_ids, to, name)
         if to == "insert" and chosen:
             look = replace(look, pinned=tuple(_chosen(rows, chosen, name).targets))
         material = replace(material, track=rows, look=look)
@@ -111,6 +114,16 @@ def _chosen(track: Track, ids: Iterable[str] | None, name: str) -> Track:
     if unknown := [id for id in wanted if id not in track.targets]:
         raise LockonError(f"{name} has no target {unknown[0]}: it has {', '.join(track.targets)}")
     return track.target(*wanted) if wanted else track
+
+
+def _without(track: Track, ids: Iterable[str], to: Format, name: str) -> Track:
+    """A blur keeps the rows as absences, since it hides every frame that the track lacks."""
+    unwanted = _chosen(track, ids, name).targets
+    if to == "blur":
+        return track.with_absent(*unwanted)
+    if len(unwanted) == len(track.targets):
+        raise LockonError("--except leaves no target")
+    return track.target(*set(track.targets).difference(unwanted))
 
 
 def _of_project(

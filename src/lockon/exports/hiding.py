@@ -75,11 +75,14 @@ def _covered(target: Track, frame: int, box: Box) -> Floats:
 
 def hidden_in(track: Track, frame: int) -> Hidden:
     """Choose what to hide: each target and all its candidates, or else the whole frame."""
-    if (track.span(frame, frame).statuses != "lost").sum() < len(track.targets):
+    if (track.span(frame, frame).statuses != "lost").sum() < track.due(np.array([frame]))[0]:
         return Hidden(whole=True)
     boxes: list[Box] = []
     shapes = []
-    for target in track.by_target().values():
+    targets = track.by_target()
+    for target in map(
+        targets.__getitem__, track.span(frame - _NEIGHBOURS, frame + _NEIGHBOURS).targets
+    ):
         rows = list(target.span(frame - _NEIGHBOURS, frame + _NEIGHBOURS))
         boxes += [candidate.grown(_MARGIN) for row in rows for candidate in row.candidates]
         found = {row.frame: box for row in rows if (box := row.measured)}
@@ -104,7 +107,7 @@ def review(track: Track, length: int) -> Review:
     def rows_in_each_frame(rows: Bools) -> NDArray[np.int64]:
         return np.bincount(track.frames[rows], minlength=length)[:length]
 
-    located, targets = track.statuses != "lost", len(track.targets)
+    located, targets = track.statuses != "lost", track.due(np.arange(length))
     whole = rows_in_each_frame(located) < targets
     exits = whole & (rows_in_each_frame(located | track.left) == targets)
     unsure = (track.scores < DOUBTFUL) | track.candidates.astype(bool) | track.reasons.astype(bool)

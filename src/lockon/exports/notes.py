@@ -76,6 +76,8 @@ def _on_blur(material: Material) -> Exported:
         ("doubtful, so watch them before you share it", reviewed.doubtful),
     )
     notes = [] if reviewed.hidden_whole else ["no frame is hidden whole"]
+    if len(material.track.take(material.track.given).targets) < len(material.track.targets):
+        notes.append("what was not found is not hidden: watch it before you share it")
     for lead, spans in leads:
         if frames := sum(last - first + 1 for first, last in spans):
             notes.append(f"{lead}: {frames} of {counted(length, 'frame')} ({listed(spans)})")

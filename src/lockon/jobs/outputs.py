@@ -40,6 +40,7 @@ class Summary:
     frames: int = 0
     rows: int = 0
     lost: int = 0
+    targets: set[str] = field(default_factory=set)
     seconds: float = 0.0
     stopped_by: BaseException | None = None
     """Damage, another error or Ctrl-C. The outputs then hold what came before it."""
@@ -204,6 +205,7 @@ def record(
             for frame, rows in frames:
                 summary.frames += 1
                 summary.rows += len(rows)
+                summary.targets.update(row.id for row in rows)
                 summary.lost += sum(row.status == "lost" for row in rows)
                 for writer in writers:
                     writer.add(frame, rows)

@@ -10,6 +10,7 @@ from lockon.tracking.hindsight import REMEMBERED
 from lockon.tracking.sam.overlap import separated
 from lockon.tracking.step import Result
 from lockon.tracking.tracker import MultiTracker
+from lockon.tracks.detections import Detections
 
 Settled = tuple[Frame, dict[Hashable, Result]]
 
@@ -35,28 +36,43 @@ class Lookahead:
         self._held: deque[Settled] = deque()
         self._found_for: dict[Hashable, int] = {}
 
-    def push(self, frame: Frame) -> list[Settled]:
+    def push(self, frame: Frame, detections: Detections | None = None) -> list[Settled]:
         """Track a frame, and give the frames that are now settled."""
-        results = self._tracker.update(frame.picture, frame.time)
+        results = self._tracker.update(frame.picture, frame.time, detections=detections)
         self._shot = 1 if self._tracker.cut else self._shot + 1
         for id, result in results.items():
             for ago, revised in result.revisions:
                 if ago <= len(self._held) and id in self._held[-ago][1]:
                     self._held[-ago][1][id] = _revised(self._held[-ago][1][id], revised)
-        self._held.append((frame, {id: replace(r, revisions=()) for id, r in results.items()}))
-        for id, result in results.items():
-            self._found_for[id] = (
-                self._found_for.get(id, _CONFIRMED_AFTER) + 1 if result.found else 0
+        self._held.append(
+            (
+                frame,
+                {id: replace(r, revisions=()) if r.revisions else r for id, r in results.items()},
             )
-            if self._found_for[id] == _CONFIRMED_AFTER:
-                self._follow_back(id)
-        width, height = frame.picture.size
-        depth = min(REMEMBERED, max(2 * _CONFIRMED_AFTER, HELD_PIXELS // (width * height)))
-        return self._release(keep=depth)
+        )
+        self._settle(results)
+        return self._release(keep=self._depth(frame))
 
     def flush(self) -> list[Settled]:
         """Give the frames that are still held."""
         return self._release(keep=0)
+
+    def _depth(self, frame: Frame) -> int:
+        width, height = frame.picture.size
+        return min(self._most_held(), max(2 * _CONFIRMED_AFTER, HELD_PIXELS // (width * height)))
+
+    def _most_held(self) -> int:
+        return REMEMBERED
+
+    def _settle(self, results: dict[Hashable, Result]) -> None:
+        """Mend the held frames by the latest results."""
+        self._found_for = {
+            id: self._found_for.get(id, _CONFIRMED_AFTER) + 1 if result.found else 0
+            for id, result in results.items()
+        }
+        for id, count in self._found_for.items():
+            if count == _CONFIRMED_AFTER:
+                self._follow_back(id)
 
     def _release(self, keep: int) -> list[Settled]:
         """Outlines are parted again here, since a result may have been replaced."""

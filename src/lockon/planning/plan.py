@@ -4,20 +4,24 @@ import sys
 import weakref
 from collections.abc import Callable, Collection, Generator, Iterable
 from contextlib import closing
-from itertools import chain, count, islice
+from itertools import accumulate, chain, count, islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from lockon.core.errors import LockonError, blamed
+from lockon.core.picture import Pixels
 from lockon.core.prompt import Prompt
 from lockon.media.opening import Moment, frame_number, open_source
 from lockon.media.source import Recording, Source
+from lockon.planning.detectors import Finding, Search
 from lockon.planning.schedule import Rows, Schedule
-from lockon.planning.spans import absences_of, spans_of
+from lockon.planning.spans import Span, absences_of, spans_of
 from lockon.runtime.model import locate
-from lockon.tracking.tracker import MAX_TARGETS, MultiTracker
+from lockon.tracking.crowd import MAX_IN_ALL, MAX_TARGETS, number_after
+from lockon.tracking.tracker import MultiTracker
 from lockon.tracks.given import Given
 from lockon.tracks.table import Row
 
@@ -35,10 +39,13 @@ class Plan(Schedule):
         start: Moment = 0,
         end: Moment | None = None,
         backward: bool = False,
+        finding: Finding | None = None,
     ) -> None:
         first = frame_number(start, source)
         last = _ENDLESS if end is None else frame_number(end, source, last=True)
         self.targets, models = _by_target(list(given), first, last, source)
+        if not self.targets and not finding:
+            raise LockonError("there is no box to follow")
         if not isinstance(source, Recording) and (
             backward or any(len(marks) > 1 for marks in self.targets.values())
         ):
@@ -56,7 +63,15 @@ class Plan(Schedule):
             for id, marks in self.targets.items()
             for span in spans_of(id, marks, last, models.get(id), backward=backward)
         ]
-        super().__init__(source, spans, in_order=True)
+        _check_crowding(spans)
+        search = None
+        if finding:
+            if backward and first:
+                raise LockonError("targets are found forwards only: start at frame 0 instead")
+            search = Search(
+                finding.opened(source), finding.every, first, last, number_after(self.targets)
+            )
+        super().__init__(source, spans, in_order=True, search=search)
 
     def run(
         self,
@@ -82,7 +97,7 @@ class Plan(Schedule):
                     for id, frames in self._absences
                     if frame.index in frames
                 ]
-                yield frame, sorted(rows + absent, key=lambda row: order[row.id])
+                yield frame, sorted(rows + absent, key=lambda row: order.get(row.id, len(order)))
 
     def _idle(self, numbers: range, pictures: bool) -> Rows:
         """Give the frames of the recording, among ``numbers``, in which nothing is tracked."""
@@ -106,6 +121,12 @@ def check_models(given: Iterable[Given]) -> None:
                     f"{entry.origin}: the column model names a tracker's model, so rename it if it "
                     f"holds something else: {error}"
                 ) from None
+
+
+def _check_crowding(spans: list[Span]) -> None:
+    changes = sorted([(span.first, 1) for span in spans] + [(span.last + 1, -1) for span in spans])
+    if max(accumulate(change for _, change in changes), default=0) > MAX_TARGETS:
+        raise LockonError(f"the limit is {MAX_TARGETS} targets at once")
 
 
 def _frame_of(entry: Given, first: int, last: int, source: Source) -> int:
@@ -154,10 +175,8 @@ def _by_target(
                 raise LockonError(f"target {id} is given {both} for frame {frame}")
         if entry.model and models.setdefault(id, entry.model) != entry.model:
             raise LockonError(f"target {id} is given two models: {models[id]} and {entry.model}")
-        if len(targets) > MAX_TARGETS:
-            raise LockonError(f"the limit is {MAX_TARGETS} targets")
-    if not targets:
-        raise LockonError("there is no box to follow")
+        if len(targets) > MAX_IN_ALL:
+            raise LockonError(f"the limit is {MAX_IN_ALL} targets in one run")
     return targets, models
 
 
@@ -179,6 +198,11 @@ def track(
     mask: ArrayLike | None = None,
     corners: ArrayLike | None = None,
     boxes: Iterable[Given] = (),
+    like: ArrayLike = (),
+    detections: str | Path | None = None,
+    detector: str | Callable[[Pixels], Any] | None = None,
+    classes: Iterable[str] = (),
+    detect_every: int = 1,
     start: Moment = 0,
     end: Moment | None = None,
     backward: bool = False,
@@ -193,14 +217,20 @@ def track(
     A ``point``, a ``mask`` or a plane's ``corners`` may stand for the box, as in ``Tracker.init``.
     ``boxes`` gives further targets, or further marks of one. ``backward`` also follows each target
     from its first box back to frame 0. ``settings`` are the arguments of ``Tracker``.
+
+    Targets are also found: all that are ``like`` one box or several, or from a table of
+    ``detections``, or by a ``detector``, as the command's options of those names do.
+    A detector may be a function from an RGB array to detections.
     """
+    examples = np.atleast_2d(like) if np.size(like) else ()
+    finding = Finding.of(detections, detector, examples, classes, detect_every)
     given = list(boxes)
     if any(prompt is not None for prompt in (box, point, mask, corners)):
         given.insert(0, Given(box, point=point, mask=mask, corners=corners))
     tracker = MultiTracker(**settings)
     footage = open_source(source, fps)
     try:
-        plan = Plan(footage, given, start, end, backward)
+        plan = Plan(footage, given, start, end, backward, finding)
     except BaseException:
         footage.close()
         raise

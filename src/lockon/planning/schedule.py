@@ -9,6 +9,7 @@ from typing import cast
 from lockon.core.picture import Picture
 from lockon.media.source import Frame, Recording, Source
 from lockon.media.stack import DiskStack
+from lockon.planning.detectors import Search
 from lockon.planning.fusing import agree, fuse
 from lockon.planning.spans import Span
 from lockon.planning.sweep import Settled, sweep
@@ -28,9 +29,13 @@ class Schedule:
     With ``in_order``, frames come once each, from the first span's beginning to the last one's
     end. Without, each row comes as soon as it is final, which for a span that is only tracked
     backwards is during the backward sweep; every frame that is read is given, rows or none.
+    The forward sweep also makes the ``search`` for targets that nobody gave.
     """
 
-    def __init__(self, source: Source, spans: Iterable[Span], *, in_order: bool) -> None:
+    def __init__(
+        self, source: Source, spans: Iterable[Span], *, in_order: bool, search: Search | None = None
+    ) -> None:
+        self.search = search
         self.source, self._spans, self._in_order = source, list(spans), in_order
         self.evidence: list[Evidence] = []
         """The maps behind the frame that ``run`` has just given, if it was asked for them."""
@@ -48,7 +53,7 @@ class Schedule:
         if self._backward:
             start, end = self._backward_range()
             work += start - end + 1
-        if self._forward:
+        if self._forward or self.search:
             start, end = self._forward_range()
             work += min(end + 1, self.source.expected) - start
         return work
@@ -80,7 +85,7 @@ class Schedule:
         with closing(stack):
             if self._backward:
                 yield from self._sweep_back(tracker, stack, advance)
-            if self._forward:
+            if self._forward or self.search:
                 yield from self._sweep_forward(tracker, stack, advance, evidence, pictures)
 
     def _show(self, frame: Frame, results: dict[str, Result]) -> None:
@@ -92,7 +97,8 @@ class Schedule:
         return max(one.mark.frame for one in passes), min(one.last for one in passes)
 
     def _forward_range(self) -> tuple[int, int]:
-        return min(span.first for span in self._forward), max(span.last for span in self._forward)
+        parts: list[Span | Search] = [*self._forward, *filter(None, [self.search])]
+        return min(part.first for part in parts), max(part.last for part in parts)
 
     def _sweep_back(
         self,
@@ -125,14 +131,24 @@ class Schedule:
     ) -> Steps:
         passes = [span.forward for span in self._forward if span.forward]
         coming = deque(sorted(self._forward, key=lambda span: span.first))
-        current: dict[str, _Merger | None] = dict.fromkeys(span.id for span in self._forward)
+        places = {id: n for n, id in enumerate(dict.fromkeys(span.id for span in self._forward))}
+        current: list[_Merger] = []
         index = -1
         backward: dict[str, Result] = {}
         first, last = self._forward_range()
-        start = first if pictures else min((one.mark.frame for one in passes), default=first)
+        starts = [one.mark.frame for one in passes] + ([self.search.first] if self.search else [])
+        start = first if pictures else min(starts, default=first)
         watch = self.watch and self._show
         steps = sweep(
-            self.source, passes, tracker, start, last, advance, evidence=evidence, watch=watch
+            self.source,
+            passes,
+            tracker,
+            start,
+            last,
+            advance,
+            evidence=evidence,
+            watch=watch,
+            search=self.search,
         )
         with closing(steps):
             for settled in chain(self._without_pictures(range(first, start), advance), steps):
@@ -143,13 +159,16 @@ class Schedule:
                 while stack and index < frame.index:
                     index, backward = stack.pop()
                 while coming and coming[0].first <= frame.index:
-                    span = coming.popleft()
-                    current[span.id] = _Merger(span)
+                    current.append(_Merger(coming.popleft()))
+                current = [merger for merger in current if frame.index <= merger.span.last]
+                current.sort(key=lambda merger: places[merger.span.id])
                 rows = [
-                    merger.row(frame, forward.get(id), backward.get(id))
-                    for id, merger in current.items()
-                    if merger and frame.index <= merger.span.last
+                    merger.row(frame, forward.get(merger.span.id), backward.get(merger.span.id))
+                    for merger in current
                 ]
+                if self.search:
+                    found = sorted(forward.keys() - places.keys(), key=int)
+                    rows += [row_of(frame, id, forward[id]) for id in found]
                 yield frame, rows
 
     def _without_pictures(self, numbers: range, advance: Callable[[], None]) -> Iterator[Settled]:

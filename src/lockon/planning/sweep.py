@@ -5,14 +5,18 @@ from collections.abc import Callable, Generator, Hashable, Iterable
 from contextlib import closing
 from typing import NamedTuple
 
-from lockon.core.errors import DamagedVideoError
+from lockon.core.errors import LockonError
 from lockon.media.backwards import backwards
 from lockon.media.overlap import ahead
 from lockon.media.source import Frame, Frames, Recording, Source
+from lockon.planning.detectors import Search
+from lockon.planning.entries import Entries
 from lockon.planning.lookahead import Lookahead
 from lockon.planning.spans import Pass
+from lockon.tracking.crowd import Crowd
 from lockon.tracking.step import Evidence, Result
 from lockon.tracking.tracker import MultiTracker
+from lockon.tracks.detections import Detections
 
 _Answers = tuple[Frame, dict[Hashable, Result]]
 
@@ -31,8 +35,8 @@ class _Immediate:
     def __init__(self, tracker: MultiTracker) -> None:
         self.add, self.drop, self._update = tracker.add, tracker.drop, tracker.update
 
-    def push(self, frame: Frame) -> list[_Answers]:
-        return [(frame, self._update(frame.picture, frame.time))]
+    def push(self, frame: Frame, detections: Detections | None) -> list[_Answers]:
+        return [(frame, self._update(frame.picture, frame.time, detections=detections))]
 
     def flush(self) -> list[_Answers]:
         return []
@@ -48,29 +52,39 @@ def sweep(
     *,
     evidence: bool = False,
     watch: Callable[[Frame, dict[str, Result]], None] | None = None,
+    search: Search | None = None,
 ) -> Generator[Settled | None, None, None]:
     """Give every frame from ``start`` to ``end``, with the results of the passes that cover it.
 
     ``advance`` is called for each frame that is read. Where that settles no frame yet, None is
     given, so that the caller can pause or stop. ``watch`` is shown its results at once, unsettled.
+    A ``search`` finds further targets, whose ids are their numbers.
 
     The tracker starts afresh wherever no pass goes on from the frame before. So a lone target's
     span gives the same results whether or not the spans before it were tracked in the same sweep.
     """
     direction = 1 if end >= start else -1
-    # Passes are tracked under their numbers, as two of one target may both have frames unsettled.
+    # Two passes of one target may both have frames unsettled, so each is tracked under a number.
+    # Those are below 0, and found targets' are above.
     ordered = sorted(passes, key=lambda one: one.mark.frame * direction)
-    numbered: dict[Hashable, Pass] = dict(enumerate(ordered))
+    numbered: dict[Hashable, Pass] = {-number: one for number, one in enumerate(ordered, 1)}
     waiting = deque(numbered)
     active: list[Hashable] = []
     selections: dict[int, dict[str, Result]] = defaultdict(dict)
     maps: dict[int, list[Evidence]] = {}
-    make_settler = Lookahead if isinstance(source, Recording) else _Immediate
+    waits = Entries if search else Lookahead
+    make_settler = waits if isinstance(source, Recording) else _Immediate
     settler = make_settler(tracker)
+    if search:
+        tracker.clear()
+        tracker.crowd = Crowd(search.detector.settings, search.first_id)
+
+    def name(key: Hashable) -> str:
+        return numbered[key].id if key in numbered else str(key)
 
     def named(settled: list[_Answers]) -> Generator[Settled, None, None]:
         for frame, results in settled:
-            by_id = {numbered[number].id: result for number, result in results.items()}
+            by_id = {name(key): result for key, result in results.items()}
             by_id.update(selections.pop(frame.index, {}))
             yield Settled(frame, by_id, maps.pop(frame.index, []))
 
@@ -80,7 +94,7 @@ def sweep(
                 if (frame.index - end) * direction > 0:
                     break
                 ended = [n for n in active if (frame.index - numbered[n].last) * direction > 0]
-                if len(ended) == len(active):
+                if len(ended) == len(active) and not search:
                     yield from named(settler.flush())
                     tracker.clear()
                     settler, active = make_settler(tracker), []
@@ -88,9 +102,9 @@ def sweep(
                     for number in ended:
                         settler.drop(number)
                         active.remove(number)
-                settled = settler.push(frame)
+                settled = settler.push(frame, search(frame) if search else None)
                 if evidence:
-                    maps[frame.index] = list(filter(None, map(tracker.evidence, active)))
+                    maps[frame.index] = list(filter(None, map(tracker.evidence, tracker.ids)))
                 while waiting and (frame.index - numbered[waiting[0]].mark.frame) * direction >= 0:
                     number = waiting.popleft()
                     starting = numbered[number]
@@ -98,12 +112,12 @@ def sweep(
                     selections[frame.index][starting.id] = tracker.result(number)
                     active.append(number)
                 if watch:
-                    watch(frame, {numbered[n].id: tracker.result(n) for n in active})
+                    watch(frame, {name(key): tracker.result(key) for key in tracker.ids})
                 advance()
                 yield from named(settled) if settled else [None]
                 if frame.index == end:
                     break
-    except DamagedVideoError:
+    except LockonError:
         yield from named(settler.flush())
         raise
     yield from named(settler.flush())

@@ -26,7 +26,8 @@ from lockon.studio.corrections import in_plain_view, is_sure
 from lockon.studio.document import Document
 from lockon.studio.frames import FrameStore
 from lockon.studio.tracking import Tracking
-from lockon.tracking.tracker import MAX_TARGETS, OUTLINER, MultiTracker
+from lockon.tracking.crowd import MAX_TARGETS
+from lockon.tracking.tracker import OUTLINER, MultiTracker
 from lockon.tracks.calibration import Calibration
 from lockon.tracks.table import Row
 from lockon.tracks.track import Track

@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterable
 from copy import copy
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,14 +18,26 @@ from lockon.motion.camera import Shots, Thumbnail
 from lockon.runtime.model import Model
 from lockon.tracking.budget import DEFAULT_BUDGET, Budget
 from lockon.tracking.context import FrameContext
+from lockon.tracking.crowd import MAX_TARGETS, Crowd
 from lockon.tracking.families import family_of
 from lockon.tracking.history import History
+from lockon.tracking.members import Member
 from lockon.tracking.plane.follower import PlaneFollower
 from lockon.tracking.sam.overlap import separated
-from lockon.tracking.step import Evidence, Family, Follower, Options, Result, run, visible_part
+from lockon.tracking.step import (
+    Evidence,
+    Family,
+    Follower,
+    Options,
+    Result,
+    Searching,
+    run,
+    visible_part,
+)
+from lockon.tracking.template import TemplateFamily
 from lockon.tracking.velocities import Velocities
+from lockon.tracks.detections import Detections
 
-MAX_TARGETS = 256
 _AGREES = 0.3
 """A late box that overlaps the track this much is on the object that is being followed."""
 _REACH = 2.0625
@@ -32,6 +45,7 @@ _REACH = 2.0625
 _SAME_OBJECT = 0.4
 """Boxes that are given with this much overlap are meant to share an object."""
 OUTLINER = "steady"
+_Followers = dict[Hashable, Follower | Member]
 
 
 class MultiTracker:
@@ -40,6 +54,11 @@ class MultiTracker:
     >>> tracker = MultiTracker()
     >>> tracker.add("ball", frame, (198, 214, 34, 34))
     >>> tracker.update(next_frame)["ball"].box
+
+    It also finds targets, if it is given what a detector sees:
+
+    >>> for id, result in tracker.update(frame, detections=boxes).items():
+    ...     print(id, result.box)
 
     The arguments are those of ``Tracker``.
     """
@@ -65,6 +84,8 @@ class MultiTracker:
     def clear(self) -> None:
         """Drop all targets, and be ready for another clip."""
         self._followers: dict[Hashable, Follower] = {}
+        self.crowd = Crowd()
+        """The targets that were found, and not given."""
         self._models: dict[Hashable, str | Path | None] = {}
         self._nested: set[frozenset[Hashable]] = set()
         self._first: Picture | None = None
@@ -77,7 +98,7 @@ class MultiTracker:
 
     @property
     def ids(self) -> list[Hashable]:
-        return list(self._followers)
+        return [*self._followers, *self.crowd.named]
 
     def family(self, model: str | Path | None = None) -> Family:
         """The family that runs a model, which is loaded once. The default is this tracker's."""
@@ -102,31 +123,36 @@ class MultiTracker:
 
         ``model`` follows this target in place of the tracker's own model.
         """
-        if id not in self._followers and len(self._followers) >= MAX_TARGETS:
+        if len(self._followers) + len(self.crowd.named) >= MAX_TARGETS and id not in self.ids:
             raise LockonError(f"the limit is {MAX_TARGETS} targets at once")
         picture, family = Picture.of(frame, self._first), self.family(model)
         prompt = Prompt.of(box, point, mask, corners).inside(picture.size)
         self._first = self._first or replace(picture, planes=())
-        if not self._followers:
+        if not self._followers and not self.crowd.members:
             self._thumbnails = None
-        context = replace(self._context(picture), several=bool(self._followers.keys() - {id}))
+        others = len(self._followers) - (id in self._followers) + len(self.crowd.members)
+        context = replace(self._context(picture), several=bool(others))
         follower = family.start(
             context, prompt if family.outlines else self._boxed(context, prompt)
         )
         if prompt.corners:
             follower = PlaneFollower(follower, picture, prompt.corners, self._options)
-        if id in self._followers:
+        if id in self._followers or id in self.crowd.named:
             self.drop(id)
         first = follower.result.box
         for other_id, other in self._followers.items():
             if other.result.found and first.iou(other.result.box) > _SAME_OBJECT:
                 self._nested.add(frozenset((id, other_id)))
         self._followers[id], self._models[id] = follower, model
+        self.crowd.give_way(id, first, len(self._followers))
         return first
 
     def drop(self, id: Hashable) -> None:
-        self._follower(id)
-        del self._followers[id], self._models[id]
+        if id in self.crowd.named:
+            self.crowd.drop(id)
+        else:
+            self._follower(id)
+            del self._followers[id], self._models[id]
         self._history.forget(id)
         self._velocities.forget(id)
         self._late.pop(id, None)
@@ -139,8 +165,8 @@ class MultiTracker:
 
         Gives where the target now is.
         """
-        picture, follower = Picture.of(frame, self._first), self._follower(id)
-        given, now = Box.of(box).given_in(picture.size), follower.result
+        picture, now = Picture.of(frame, self._first), self._latest(id)
+        given = Box.of(box).given_in(picture.size)
         earlier = None if time is None else self._history.before(time)
         if earlier is not None and now.found:
             if id not in earlier:  # it has been found again since
@@ -149,51 +175,84 @@ class MultiTracker:
                 self._late[id] = given, earlier[id]
                 return visible_part(given.carried(earlier[id], now.box), picture.size)
         self._late.pop(id, None)
-        self._velocities.forget(id)
-        follower.correct(self._context(picture), given)
+        self._move(id, self._context(picture), given)
         return given
 
     def spare(self, id: Hashable) -> "MultiTracker":
         """An empty tracker with a target's model and these options. It loads nothing anew."""
         spare = copy(self)
         spare.clear()
-        spare._default = self._models[id] or self._default
+        spare._default = self._models.get(id) or self._default
         return spare
 
     def result(self, id: Hashable) -> Result:
         """A target's latest result. Straight after ``add``, it is what the prompt selected."""
-        self._follower(id)
-        return separated({other: follower.result for other, follower in self._followers.items()})[
-            id
-        ]
+        if not (result := self._latest(id)).outline:
+            return result
+        return separated({other: self._latest(other) for other in self.ids})[id]
 
     def evidence(self, id: Hashable) -> Evidence | None:
-        return self._follower(id).evidence
+        return (self.crowd.named.get(id) or self._follower(id)).evidence
 
-    def update(self, frame: Picturelike, time: float | None = None) -> dict[Hashable, Result]:
-        """Give ``time``, in seconds, where frames may be dropped."""
-        picture, gap = Picture.of(frame, self._first), self._history.advance(time)
-        if not self._followers:
-            return {}
+    def update(
+        self, frame: Picturelike, time: float | None = None, *, detections: Any = None
+    ) -> dict[Hashable, Result]:
+        """Give ``time``, in seconds, where frames may be dropped.
+
+        ``detections`` are rows of x, y, w, h and perhaps a score, or anything with ``xyxy`` and
+        ``confidence``. None says that no detector ran on this frame. An object that is detected
+        again becomes a target with the next free number, and has results until it ends.
+        """
+        picture = Picture.of(frame, self._first)
+        seen = None if detections is None else Detections.of(detections, picture.size)
+        gap = self._history.advance(time)
+        if not self._followers and not self.crowd.members:
+            if seen is None:
+                return {}
+            self._first, self._thumbnails = self._first or replace(picture, planes=()), None
         context = self._context(picture, gap)
-        neighbours = self._neighbours(gap)
-        steps = [
-            follower.step(context, neighbours.get(id, ()))
-            for id, follower in self._followers.items()
-        ]
-        answers = run(steps, self._competing, context.thumbnail.number % len(steps))
-        results = dict(zip(self._followers, answers, strict=True))
+        results = self._step(context)
+        held = [result.box for result in results.values() if result.found]
+        results |= self.crowd.update(context, held, seen, self._network)
         while self._late:
             id, (given, then) = self._late.popitem()
-            if results[id].found:
+            if id in results and results[id].found:
                 box = visible_part(given.carried(then, results[id].box), picture.size)
-                self._followers[id].correct(context, box)
-                self._velocities.forget(id)
+                self._move(id, context, box)
                 if not results[id].corners:
                     results[id] = replace(results[id], box=box)
         self._history.note({id: result.box for id, result in results.items() if result.found})
         self.cut = context.cut
         return separated(self._velocities.given(results, time))
+
+    def _step(self, context: FrameContext) -> dict[Hashable, Result]:
+        """Move the given targets on, and let the found ones look, all in the same batches."""
+        followers: _Followers = {**self._followers, **{each: each for each in self.crowd.followed}}
+        if not followers:
+            return {}
+        neighbours = self._neighbours(followers, context.gap)
+        steps: list[Searching[Any]] = [
+            each.step(context, neighbours.get(id, ())) for id, each in followers.items()
+        ]
+        first = context.thumbnail.number % len(steps)
+        answers = run(steps, lambda: self._competing(list(followers)), first)
+        return dict(zip(self._followers, answers, strict=False))
+
+    def _network(self) -> Model:
+        """Give the model that follows found targets, which must be of swift's family."""
+        family = self.family(None if self.model.family == "guided" else "swift")
+        assert isinstance(family, TemplateFamily)
+        return family.model
+
+    def _latest(self, id: Hashable) -> Result:
+        return (self.crowd.named.get(id) or self._follower(id)).result
+
+    def _move(self, id: Hashable, context: FrameContext, box: Box) -> None:
+        self._velocities.forget(id)
+        if id in self.crowd.named:
+            self.crowd.named[id].move(context.picture, box)
+        else:
+            self._followers[id].correct(context, box)
 
     def _context(self, picture: Picture, gap: int = 0) -> FrameContext:
         """A ``gap`` of 0 is for a prompt or a correction, which is on the latest frame."""
@@ -205,9 +264,9 @@ class MultiTracker:
             _, earlier, latest = self._thumbnails
             self._thumbnails = earlier, latest, Thumbnail.of(picture, latest.number + gap)
             cut = self._shots.is_cut(*self._thumbnails[1:])
-        count = len(self._followers)
-        budget = Budget(self._options.budget or DEFAULT_BUDGET * count)
-        return FrameContext(picture, self._thumbnails, count > 1, budget, cut)
+        given, found = len(self._followers), len(self.crowd.followed)
+        budget = Budget(self._options.budget or DEFAULT_BUDGET * given)
+        return FrameContext(picture, self._thumbnails, given + found > 1, budget, cut)
 
     def _boxed(self, context: FrameContext, prompt: Prompt) -> Prompt:
         """Turn a prompt into a box, for a model that cannot outline."""
@@ -220,19 +279,19 @@ class MultiTracker:
             raise LockonError(f"there is no target {id!r}")
         return self._followers[id]
 
-    def _competing(self) -> Bools:
+    def _competing(self, ids: list[Hashable]) -> Bools:
         """For each pair of targets, whether they must be on different objects."""
-        competing = ~np.eye(len(self._followers), dtype=bool)
+        competing = ~np.eye(len(ids), dtype=bool)
         for pair in self._nested:
-            first, second = map(self.ids.index, pair)
+            first, second = map(ids.index, pair)
             competing[first, second] = competing[second, first] = False
         return competing
 
-    def _neighbours(self, gap: int) -> dict[Hashable, list[Box]]:
+    def _neighbours(self, followers: _Followers, gap: int) -> dict[Hashable, list[Box]]:
         """For each target, where the others that it could be taken for are expected."""
-        if len(self._followers) < 2:
+        if len(followers) < 2 or not self._followers:
             return {}
-        held = [(id, other.expected(gap)) for id, other in self._followers.items() if other.placed]
+        held = [(id, other.expected(gap)) for id, other in followers.items() if other.placed]
         boxes = np.reshape([box for _, box in held], (-1, 4))
         neighbours = {}
         for id, follower in self._followers.items():

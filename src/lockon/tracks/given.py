@@ -24,7 +24,7 @@ _NAMES = {
     "time": "time times timesec seconds",
     "id": "id trackid targetid objectid objid track target",
 }
-_SYNONYMS = {synonym: name for name, synonyms in _NAMES.items() for synonym in synonyms.split()}
+SYNONYMS = {synonym: name for name, synonyms in _NAMES.items() for synonym in synonyms.split()}
 _UNDERSTOOD = {*_NAMES, *COLUMNS, *LAST_COLUMNS, "source", "model"}
 _TRACKERS = "tracked", "lost"
 _HARMLESS = re.compile(r"|unnamed.*|conf.*|area|class.*|categor.*|notes?|comments?")
@@ -110,10 +110,10 @@ def given_in(line: Record) -> Given:
 def read_box_table(path: Path, columns: tuple[str, ...] = ()) -> list[Record]:
     """Read a table with ``columns``, and boxes or corners. Of a track file, take the marks."""
     try:
-        lines = list(read_records(path, (*columns, *"xywh"), _SYNONYMS))
+        lines = list(read_records(path, (*columns, *"xywh"), SYNONYMS))
     except LockonError as for_boxes:
         try:
-            lines = list(read_records(path, (*columns, "corners"), _SYNONYMS))
+            lines = list(read_records(path, (*columns, "corners"), SYNONYMS))
         except LockonError:
             raise for_boxes from None
     lines = _marks(lines)

@@ -159,6 +159,22 @@ class Track:
         boxes = self.measured
         return boxes[:, :2] + boxes[:, 2:] / 2
 
+    def due(self, frames: NDArray[np.int64]) -> NDArray[np.int64]:
+        """Count the targets that should have a row in each of these frames.
+
+        One that was never given was found, and is due only from its entry to its exit. Of the
+        frames before and after the whole track nothing is known, so all are due there.
+        """
+        entries, exits = self._found_spans
+        present = np.searchsorted(entries, frames, "right") - np.searchsorted(exits, frames)
+        covered = (frames >= self.frames[0]) & (frames <= self.frames[-1]) if len(self) else False
+        return len(self.targets) - np.where(covered, len(entries) - present, 0)
+
+    @cached_property
+    def _found_spans(self) -> NDArray[np.int64]:
+        spans = [rows.frames[[0, -1]] for rows in self._by_target.values() if not rows.given.any()]
+        return np.sort(np.reshape(spans, (-1, 2)), 0).T
+
     def take(self, rows: slice | NDArray[Any]) -> "Track":
         """Select rows by a slice, by their numbers or by an array of bools."""
         return replace(self, **{name: getattr(self, name)[rows] for name in _COLUMNS})
@@ -230,6 +246,11 @@ class Track:
         return self.updated(
             Row(row.frame, row.time, row.id, None, 0.0, "absent") for row in self.take(self.left)
         )
+
+    def with_absent(self, *ids: str) -> "Track":
+        """Mark these targets absent in all their rows."""
+        rows = self.target(*ids)
+        return self.updated(Row(row.frame, row.time, row.id, None, 0.0, "absent") for row in rows)
 
     def without_outlines(self) -> "Track":
         return replace(self, outlines=objects([None] * len(self)))

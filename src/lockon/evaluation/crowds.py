@@ -1,0 +1,167 @@
+"""Multi-object benchmarks: their sequences, and HOTA, IDF1 and MOTA as motrics computes them."""
+
+import re
+from collections.abc import Callable, Iterable
+from configparser import ConfigParser, Error
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from statistics import fmean
+from typing import Any, NamedTuple
+
+from lockon.core.errors import LockonError, missing_extra
+from lockon.core.files import write_text
+from lockon.core.text import read_text
+from lockon.evaluation.entrants import Entrant
+from lockon.evaluation.tables import Table, markdown
+from lockon.planning.plan import track
+from lockon.runtime.model import read_table
+from lockon.tracks.detections import mot_records
+from lockon.tracks.file import read_track, write_track
+from lockon.tracks.sheet import read_sheet, sheet_text
+from lockon.tracks.table import Row, numbering
+from lockon.tracks.track import Track
+
+_PEDESTRIAN, _DISTRACTOR = 1, 8
+"""MOTChallenge's classes. A box on a distractor counts for nothing."""
+
+
+class Scores(NamedTuple):
+    hota: float
+    idf1: float
+    mota: float
+    switches: int
+
+
+@dataclass(frozen=True)
+class Scene:
+    """A sequence in which every object is labelled, with a detector's boxes."""
+
+    name: str
+    footage: Path
+    detections: Path
+    labels: Path
+    fps: float | None = None
+
+    def tracked(self, every: int = 1, **settings: Any) -> Track:
+        """Track it as ``lockon track --detections`` does."""
+        settings.update(detections=self.detections, detect_every=every, fps=self.fps)
+        return Track.of(track(self.footage, **settings))
+
+    def scored(self, rows: Iterable[Row]) -> Scores:
+        import motrics
+
+        found = [(row, row.box) for row in rows if row.found and row.box]
+        numbers = numbering(list(dict.fromkeys(row.id for row, _ in found)))
+        answers: dict[int, tuple[list, list]] = {}
+        for row, box in found:
+            ids, boxes = answers.setdefault(row.frame, ([], []))
+            ids.append(numbers[row.id])
+            boxes.append(box.corners)
+        benchmark = "MOT20" if self.name.upper().startswith("MOT20") else "MOT17"
+        ids, boxes, found_ids, found_boxes = motrics.preprocess_motchallenge(
+            self._truth(), answers, benchmark=benchmark
+        )
+        result = motrics.evaluate(
+            motrics.Frames(ids, boxes), motrics.Frames(found_ids, found_boxes)
+        )
+        clear = result.clear
+        return Scores(result.hota.hota, result.identity.idf1, clear.mota, clear.num_switches)
+
+    def _truth(self) -> dict[int, tuple[list, list, list, list]]:
+        """Give each frame's ids, corners, classes, and whether each box counts."""
+        mot, truth = self.labels.suffix == ".txt", dict[int, tuple[list, list, list, list]]()
+        lines = (
+            mot_records(self.labels) if mot else read_sheet(self.labels, ("frame", "id", *"xywh"))
+        )
+        for line in lines:
+            id = int(line.number("id"))
+            kind, counts = _PEDESTRIAN if id else _DISTRACTOR, True
+            if mot:  # MOT15 has no classes, and a place in the world in their column.
+                kind = int(line.number("kind")) if line.text("kind") and not line.text("z") else -1
+                kind, counts = _PEDESTRIAN if kind < 0 else kind, line.number("score") != 0
+            label = id, line.box().moved(-mot, -mot).corners, kind, counts
+            for column, value in zip(
+                truth.setdefault(line.frame() - mot, ([], [], [], [])), label, strict=True
+            ):
+                column.append(value)
+        return truth
+
+
+def evaluate(
+    scenes: list[Scene],
+    entrants: list[Entrant],
+    output: Path,
+    every: int = 1,
+    threads: int = 1,
+    device: str = "cpu",
+    advance: Callable[[], None] = lambda: None,
+) -> str:
+    """Write each of lockon's tracks and all the scores into a folder. Give them as a table."""
+    if not find_spec("motrics"):
+        raise missing_extra("mot", "scoring many targets")
+    for entrant in entrants:
+        own = entrant.kind == "lockon" and read_table(entrant.target).get("family") == "guided"
+        if not own and entrant.kind != "results":
+            raise LockonError(
+                f"{entrant.name} cannot find targets: give swift, a model of its family, or a "
+                "folder of results"
+            )
+    lines: list[tuple[Any, ...]] = []
+    for entrant in entrants:
+        scores = []
+        for scene in scenes:
+            if entrant.kind == "results":
+                rows = _results(Path(entrant.target), scene.name)
+            else:
+                rows = scene.tracked(every, model=entrant.target, threads=threads, device=device)
+                folder = output / re.sub(r"[^\w+-]", "_", entrant.name)
+                folder.mkdir(parents=True, exist_ok=True)
+                write_track(rows, folder / f"{scene.name}.csv")
+            scores.append(scene.scored(rows))
+            lines.append((entrant.name, scene.name, *scores[-1]))
+            advance()
+        *shares, switches = zip(*scores, strict=True)
+        lines.append((entrant.name, "mean", *map(fmean, shares), round(fmean(switches))))
+    header = ["tracker", "sequence", "HOTA", "IDF1", "MOTA", "switches"]
+    output.mkdir(parents=True, exist_ok=True)
+    write_text(output / "scores.csv", sheet_text(header, lines))
+    cells = [
+        [f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in line] for line in lines
+    ]
+    return markdown([Table("Many targets", header, cells)], [])
+
+
+def _results(folder: Path, name: str) -> Track:
+    """Read a track file, or results in MOTChallenge's form."""
+    if (path := folder / f"{name}.csv").is_file():
+        return read_track(path)
+    if not (path := folder / f"{name}.txt").is_file():
+        raise LockonError(f"{folder} has neither {name}.txt nor {name}.csv")
+    return Track.of(
+        Row(line.frame() - 1, 0.0, line.id(), line.box().moved(-1, -1), 1.0, "tracked")
+        for line in mot_records(path)
+    )
+
+
+def scenes_in(folder: Path) -> list[Scene]:
+    """Find the sequences in a folder, in its folder train, or the one that it is."""
+    places = [folder, *sorted(folder.glob("*/")), *sorted(folder.glob("train/*/"))]
+    return list(filter(None, map(_scene, places)))
+
+
+def _scene(folder: Path) -> Scene | None:
+    name = folder.resolve().name
+    if (labels := folder / "objects.csv").is_file():
+        video = next(iter(sorted(folder.glob("video.*"))), folder / "video.mp4")
+        return Scene(name, video, folder / "detections.csv", labels)
+    if not (labels := folder / "gt" / "gt.txt").is_file():
+        return None
+    about, path = ConfigParser(interpolation=None), folder / "seqinfo.ini"
+    try:
+        about.read_string(read_text(path) if path.is_file() else "")
+        fps = about.getfloat("Sequence", "frameRate", fallback=None)
+    except (Error, ValueError) as error:
+        raise LockonError(f"{path} is damaged: {error}") from None
+    images = folder / about.get("Sequence", "imDir", fallback="img1")
+    return Scene(name, images, folder / "det" / "det.txt", labels, fps)

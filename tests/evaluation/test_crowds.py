@@ -1,0 +1,55 @@
+import pytest
+from footage import lockon, walk, write
+from PIL import Image
+
+from lockon import LockonError
+from lockon.tracks.sheet import read_sheet
+
+FRAMES, BOXES = walk()
+
+
+def mot(id, rest, frames=range(12)):
+    rows = ((n + 1, id, *BOXES[n].moved(1, 1), rest) for n in frames)
+    return "".join(",".join(map(str, row)) + "\n" for row in rows)
+
+
+def means(folder):
+    lines = read_sheet(folder / "scores.csv", ("tracker", "sequence"))
+    return {line.text("tracker"): line for line in lines if line.text("sequence") == "mean"}
+
+
+@pytest.fixture
+def challenge(tmp_path):
+    folder = tmp_path / "MOT17" / "train" / "walk"
+    for name in "img1", "gt", "det":
+        (folder / name).mkdir(parents=True)
+    for number, frame in enumerate(FRAMES, 1):
+        Image.fromarray(frame).save(folder / "img1" / f"{number:06}.jpg")
+    (folder / "seqinfo.ini").write_text("[Sequence]\nimDir=img1\nframeRate=25\n")
+    (folder / "gt" / "gt.txt").write_text(mot(1, "1,1,1") + "1,2,251,181,40,40,0,8,1\n")
+    (folder / "det" / "det.txt").write_text(mot(-1, "1"))
+    return tmp_path / "MOT17"
+
+
+def test_motchallenge_is_scored_beside_results_that_change_id_halfway(challenge, tmp_path):
+    (tmp_path / "other").mkdir()
+    on_distractor = "1,3,251,181,40,40,1\n"
+    results = mot(1, "1", range(6)) + mot(2, "1", range(6, 12)) + on_distractor
+    (tmp_path / "other" / "walk.txt").write_text(results)
+    models = "--model", "swift", "--model", tmp_path / "other"
+    assert "HOTA" in lockon("eval", challenge, *models, "-o", tmp_path / "out").stdout
+    scores = means(tmp_path / "out")
+    assert scores["swift"].number("idf1") == 1
+    other = [scores["other"].number(name) for name in ("hota", "idf1", "mota")]
+    assert other == pytest.approx([0.5**0.5, 0.5, 11 / 12])
+    with pytest.raises(LockonError, match="cannot find targets"):
+        lockon("eval", challenge, "--model", "siamfc", "-o", tmp_path / "out")
+
+
+def test_a_folder_of_tables_is_scored(tmp_path):
+    write(tmp_path / "video.mp4", FRAMES)
+    rows = "".join(f"{number},1,{box}\n" for number, box in enumerate(BOXES))
+    for name in "objects.csv", "detections.csv":
+        (tmp_path / name).write_text(f"frame,id,x,y,w,h\n{rows}")
+    lockon("eval", tmp_path, "--model", "swift", "--detect-every", 5, "-o", tmp_path / "out")
+    assert means(tmp_path / "out")["swift"].number("mota") == 1
