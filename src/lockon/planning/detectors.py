@@ -83,15 +83,20 @@ class Finding:
         return loaded(name, "detector")
 
 
-def like_detector(examples: list[Box], shown_in: Picture | None = None) -> Detector:
-    """The examples are in the picture given, or else in the first that the detector sees."""
+def like_detector(
+    examples: list[Box], shown_in: Picture | None = None, strictness: float = 0.0
+) -> Detector:
+    """The examples are in the picture given, or else in the first that the detector sees.
+
+    ``strictness`` is taken from each find's log odds.
+    """
     from lockon.tracking.kinds import LINKED, Kind, detect  # it loads SciPy
 
     kinds: list[Kind] = []
 
     def finds(frame: Frame) -> Detections:
         if not kinds:
-            kinds.extend([Kind(shown_in or frame.picture, box) for box in examples])
+            kinds.extend([Kind(shown_in or frame.picture, box, strictness) for box in examples])
         return detect(kinds, frame.picture)
 
     return Detector(finds, LINKED)

@@ -34,6 +34,8 @@ _Calibrating = Literal[
     "straight",
 ]
 _Zoning = Literal["zone", "rename_zone", "move_zone", "unzone"]
+_Finding = Literal["find", "cancel_finding", "drop", "join", "split", "swap"]
+_Other = Literal["export", "cancel_export", "open"]
 _Point = tuple[FiniteFloat, FiniteFloat]
 
 
@@ -51,9 +53,14 @@ class Draft(BaseModel):
 
 class Change(BaseModel):
     revision: str
-    action: _Edit | _Tracking | _Calibrating | _Zoning | Literal["export", "cancel_export", "open"]
+    action: _Edit | _Tracking | _Calibrating | _Zoning | _Finding | _Other
     key: int = 0
     """The target's. In an export, 0 is all of them; for a zone, it is its place in the list."""
+    keys: list[int] = []
+    """Of the targets that are chosen on the sheet."""
+    spare: int = 0
+    """The key of a target that a blur leaves in view."""
+    strictness: FiniteFloat = 0.0
     frame: int = 0
     box: tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat] | None = None
     corners: list[_Point] | None = None
@@ -105,6 +112,18 @@ def apply(workspace: Workspace, change: Change) -> None:
             editor.set_model(key, change.name)
         case "delete":
             editor.delete(key)
+        case "find":
+            workspace.current.finds.by_example(key, frame, change.strictness)
+        case "cancel_finding":
+            workspace.current.finds.close()
+        case "drop":
+            editor.delete(*change.keys)
+        case "join" if len(set(change.keys)) == len(change.keys) == 2:
+            editor.join(*change.keys)
+        case "split" if len(change.keys) == 1:
+            editor.split(change.keys[0], frame)
+        case "swap" if len(set(change.keys)) == len(change.keys) == 2:
+            editor.swap(change.keys[0], change.keys[1], frame)
         case "undo":
             editor.undo()
         case "redo":
@@ -120,7 +139,7 @@ def apply(workspace: Workspace, change: Change) -> None:
         case "export":
             image = workspace.current.inserts.path if change.format in WITH_ARTWORK else None
             look = Look.of(change.format, change.style, change.aspect, change.size, image)  # type: ignore[arg-type]
-            downloads.start(change.format, key or None, look)
+            downloads.start(change.format, key or None, look, change.spare)
         case "cancel_export":
             downloads.cancel()
         case "open":

@@ -28,6 +28,8 @@ class _Request:
     look: Look
     version: tuple[str, int]
     """The document's version that is exported."""
+    spared: str | None
+    """The name of the target that a blur leaves in view."""
 
 
 @dataclass(frozen=True)
@@ -53,8 +55,8 @@ class Downloads:
         self._request: _Request | None = None
         self._count = 0
 
-    def start(self, format: Format, key: int | None, look: Look) -> None:
-        """Export one target, or all."""
+    def start(self, format: Format, key: int | None, look: Look, spare: int = 0) -> None:
+        """Export one target, or all. A blur leaves out the one whose key is ``spare``."""
         editor = self._editor
         with editor.document.lock:
             if editor.tracking.active:
@@ -64,7 +66,8 @@ class Downloads:
                 look = replace(look, pinned=(editor.target(key).name,))
             elif key is not None:
                 project = Project({key: editor.target(key)}, project.calibration)
-            request = _Request(format, key, look, editor.document.version)
+            spared = editor.target(spare).name if spare and format == "blur" else None
+            request = _Request(format, key, look, editor.document.version, spared)
         if format == "insert" and look.image is None:
             raise LockonError("choose the picture or video to put in, under Export")
         if self._job and self._job.running:
@@ -126,6 +129,7 @@ class Downloads:
     def _write(self, request: _Request, project: Project, path: Path, job: Job) -> exports.Exported:
         format, recording = request.format, self._editor.recording
         track = project.track(recording)
+        track = track.with_absent(request.spared) if request.spared else track
         if not len(track):
             raise LockonError("there is nothing to export yet: draw a box and track it")
         measured = partial(self._measurements.measure, project, job.report)

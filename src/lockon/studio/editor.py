@@ -1,11 +1,13 @@
 """Everything that a user can do to an open project."""
 
 import copy
+import heapq
 import re
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
@@ -21,7 +23,7 @@ from lockon.media.source import Recording
 from lockon.planning.schedule import row_of
 from lockon.projects.file import COLOUR, VideoReference, open_project
 from lockon.projects.project import Project, Target
-from lockon.studio import edits
+from lockon.studio import edits, splicing
 from lockon.studio.corrections import in_plain_view, is_sure
 from lockon.studio.document import Document
 from lockon.studio.frames import FrameStore
@@ -33,6 +35,7 @@ from lockon.tracks.table import Row
 from lockon.tracks.track import Track
 
 _UNDO_STEPS, _LONGEST_NAME = 100, 80
+_SAME_OBJECT = 0.3
 _THINNEST = 2
 """In pixels. A thinner box is a slip of the hand."""
 
@@ -100,14 +103,48 @@ class Editor:
 
     def add(self, frame: int, prompt: Prompt) -> None:
         """Make a new target. One that is selected by a click gets a model that outlines."""
-        targets = self.project.targets
-        if len(targets) >= MAX_TARGETS:
-            raise LockonError(f"the limit is {MAX_TARGETS} targets")
-        key, names = max(targets, default=0) + 1, {target.name for target in targets.values()}
-        name = next(name for number in count(key) if (name := f"target {number}") not in names)
         model = self._outlining(self.default_model) if prompt.clicks else self.default_model
-        colour, nothing = COLOURS[(key - 1) % len(COLOURS)], np.zeros(len(self.recording), bool)
-        self._mark(Target(key, name, colour, model, {}, Track.of(), nothing), frame, prompt)
+        self._mark(replace(next(self._new_targets()), model=model), frame, prompt)
+
+    def add_found(self, found: Track) -> None:
+        """Make targets of found tracks. One that is on an existing target's object goes to that
+        target if it has only been drawn, and is left out otherwise."""
+        with self.document.lock:
+            tracks, made = found.by_target(), []
+            for target in self.project.targets.values():
+                rows = tracks.pop(_same_object(target, found), None)
+                if rows and not target.was_tracked and len(target.marks) == 1:
+                    made.append(splicing.with_found_rows(target, rows))
+            pairs = zip(tracks.values(), self._new_targets(), strict=False)
+            made += [splicing.with_found_rows(new, rows) for rows, new in pairs]
+            if not made:
+                raise LockonError("no further target was found")
+            self._commit(self.project.with_targets(*made))
+
+    def join(self, key: int, other: int) -> None:
+        with self._splicing():
+            whole = splicing.joined(self.target(key), self.target(other))
+            kept = {
+                n: each
+                for n, each in self.project.targets.items()
+                if n not in {key, other} - {whole.key}
+            }
+            self._commit(replace(self.project, targets=kept).with_targets(whole))
+
+    def split(self, key: int, frame: int) -> None:
+        with self._splicing():
+            new = next(self._new_targets())
+            parts = splicing.split(self.target(key), new, self.checked(frame))
+            self._commit(self.project.with_targets(*parts))
+
+    def swap(self, key: int, other: int, frame: int) -> None:
+        with self._splicing():
+            parts = splicing.swapped(self.target(key), self.target(other), self.checked(frame))
+            self._commit(self.project.with_targets(*parts))
+
+    def spare_tracker(self) -> MultiTracker:
+        """An empty tracker that shares the loaded models."""
+        return self._selector.spare(None)
 
     def mark(self, key: int, frame: int, prompt: Prompt | None) -> None:
         """Say where a target is on a frame or, with None, that it is absent from there on."""
@@ -176,10 +213,10 @@ class Editor:
             self._commit(self.project.with_targets(changed))
         self.tracking.start()
 
-    def delete(self, key: int) -> None:
+    def delete(self, *keys: int) -> None:
         with self.document.lock:
-            gone, project = self.target(key), self.project
-            others = {key: target for key, target in project.targets.items() if target is not gone}
+            gone, project = set(map(self.target, keys)), self.project
+            others = {key: target for key, target in project.targets.items() if target not in gone}
             self._commit(replace(project, targets=others))
 
     def track(self, frame: int, direction: int) -> None:
@@ -212,6 +249,23 @@ class Editor:
         if not 0 <= frame < len(self.recording):
             raise LockonError(f"there is no frame {frame}")
         return frame
+
+    def _new_targets(self) -> Iterator[Target]:
+        """Give targets without marks or rows, whose keys and names are free."""
+        targets = self.project.targets
+        first, taken = max(targets, default=0) + 1, {target.name for target in targets.values()}
+        names = (name for number in count(first) if (name := f"target {number}") not in taken)
+        for key, name in zip(range(first, first + MAX_TARGETS - len(targets)), names, strict=False):
+            colour, nothing = COLOURS[(key - 1) % len(COLOURS)], np.zeros(len(self.recording), bool)
+            yield Target(key, name, colour, self.default_model, {}, Track.of(), nothing)
+        raise LockonError(f"the limit is {MAX_TARGETS} targets in a project")
+
+    @contextmanager
+    def _splicing(self) -> Iterator[None]:
+        with self.document.lock:
+            if self.tracking.active:
+                raise LockonError("wait for the tracking to end, or cancel it")
+            yield
 
     def _outlining(self, model: str) -> str:
         return model if self._selector.family(model).outlines else OUTLINER
@@ -280,3 +334,18 @@ class Editor:
             source.pop()
             other.append(_Step(current, step.tracking))
             self.tracking.end_if_idle()
+
+
+def _same_object(target: Target, found: Track) -> str:
+    """Give the id of the found track that is on a target in most of its marks, or ""."""
+    votes = Counter(
+        row.id
+        for given in target.track.take(target.track.given)
+        for row in heapq.nlargest(1, found.at(given.frame), key=partial(_overlap, given))
+        if _overlap(given, row) > _SAME_OBJECT
+    )
+    return max(votes, key=votes.__getitem__, default="")
+
+
+def _overlap(one: Row, other: Row) -> float:
+    return one.box.iou(other.box) if one.box and other.box and other.found else 0.0

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import msgspec
 import numpy as np
 from fastapi import APIRouter, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import FileResponse
 from PIL import Image
 from pydantic import FiniteFloat
@@ -36,8 +37,10 @@ def studio_routes(workspace: Workspace) -> APIRouter:
     routes, encode = APIRouter(), TrackEncoder(views.page_rows)
 
     @lru_cache(maxsize=1)
-    def track_of(project: Project, recording: Recording) -> Track:
-        return project.track(recording)
+    def track_of(project: Project, recording: Recording, spare: int) -> Track:
+        """Give what a blur hides: all targets but any whose key is ``spare``."""
+        track, spared = project.track(recording), project.targets.get(spare)
+        return track.with_absent(spared.name) if spared else track
 
     @routes.get("/video")
     def video() -> Response:
@@ -62,12 +65,14 @@ def studio_routes(workspace: Workspace) -> APIRouter:
         return _json(workspace.videos())
 
     @routes.get("/frames/{index}")
-    def frame(index: int, blur: bool = False, style: Style = "blur") -> Response:
+    def frame(index: int, blur: bool = False, style: Style = "blur", spare: int = 0) -> Response:
         editor = workspace.current.editor
         shown = editor.frames.frame(editor.checked(index))
         image = Image.fromarray(shown.rgb())
         if blur:
-            conceal(image, hidden_in(track_of(editor.project, editor.recording), index), style)
+            conceal(
+                image, hidden_in(track_of(editor.project, editor.recording, spare), index), style
+            )
         return Response(jpeg(image), media_type="image/jpeg")
 
     @routes.get("/stand-in/{index}")
@@ -92,10 +97,23 @@ def studio_routes(workspace: Workspace) -> APIRouter:
                 file.write(chunk)
         return _json(None)
 
+    @routes.get("/like/{key}")
+    def like(key: int, frame: int) -> Response:
+        return _json(workspace.current.finds.preview(key, frame))
+
+    @routes.post("/detections")
+    async def detections(name: str, request: Request) -> Response:
+        await run_in_threadpool(workspace.current.finds.by_table, name, await request.body())
+        return _json(None)
+
+    @routes.get("/thumbnails/{key}")
+    def thumbnails(key: int) -> Response:
+        return Response(jpeg(workspace.current.finds.thumbnails(key)), media_type="image/jpeg")
+
     @routes.get("/review")
-    def blur_review() -> Response:
+    def blur_review(spare: int = 0) -> Response:
         editor = workspace.current.editor
-        track = track_of(editor.project, editor.recording)
+        track = track_of(editor.project, editor.recording, spare)
         return _json(review(track, len(editor.recording)))
 
     @routes.post("/carry")
@@ -115,10 +133,12 @@ def studio_routes(workspace: Workspace) -> APIRouter:
     @routes.get("/state")
     def state(revision: str = "", seen: int = 0) -> Response:
         current = workspace.current
+        finding = current.finds.state()  # first, so that its end is not told before its targets
         return _json(
             views.project_state(current.editor, encode, revision, seen)
             | {
                 "video": current.id,
+                "finding": finding,
                 "export": current.downloads.state(),
                 "artwork": current.inserts.path and current.inserts.path.name,
                 "measuring": current.measurements.state(),

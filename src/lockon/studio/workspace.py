@@ -15,6 +15,7 @@ from lockon.runtime.model import MODELS, locate
 from lockon.runtime.published import Published, can_fetch, is_fetched
 from lockon.studio.downloads import Downloads
 from lockon.studio.editor import editing
+from lockon.studio.finds import Finds
 from lockon.studio.inserts import Inserts
 from lockon.studio.measurements import Measurements
 from lockon.tracking.tracker import OUTLINER, MultiTracker
@@ -32,6 +33,7 @@ class OpenVideo:
             self.measurements = stack.enter_context(closing(Measurements(self.editor)))
             self.downloads = stack.enter_context(closing(Downloads(self.editor, self.measurements)))
             self.inserts = stack.enter_context(closing(Inserts(self.editor)))
+            self.finds = stack.enter_context(closing(Finds(self.editor)))
             self._resources = stack.pop_all()
 
     def close(self) -> None:

@@ -45,7 +45,7 @@ _APART = 1.8
 class Kind:
     """All that is like the object in one box."""
 
-    def __init__(self, picture: Picture, box: Box) -> None:
+    def __init__(self, picture: Picture, box: Box, strictness: float = 0.0) -> None:
         self._filter = found = BlobFilter(picture, box)
         blobs = found.blobs(picture, 0)
         off = blobs.places - complex(*box.centre)
@@ -57,13 +57,13 @@ class Kind:
         self._shapes = np.array([shape, shape[::-1], found.plain])
         self._bar = np.array([0, np.clip(blobs.enclosure[best], 0.7, _USUAL), _USUAL])
         self._clear = min(_CLEAR, self._contrast / max(blobs.noise, 1e-3) / 2)
-        self._box = box
+        self._box, self._strictness = box, strictness
 
     def finds(self, picture: Picture) -> tuple[Floats, np.ndarray, Floats]:
         """Give boxes, the axes of their blobs as pairs of x + iy, and their chances."""
         found = self._filter
         blobs = found.blobs(picture, _FAINTEST * self._contrast)
-        chances = expit(self._log_odds(blobs))
+        chances = expit(self._log_odds(blobs) - self._strictness)
         kept = chances >= LINKED.faintest
         places, angles = blobs.places[kept], blobs.angles[kept]
         sides = self._bounds(angles) * self._box[2:] / self._bounds(np.array([found.angle]))

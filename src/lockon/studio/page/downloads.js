@@ -9,6 +9,8 @@ export class Downloads {
   /** The number of the export that this tab asked for, and has not yet saved. */
   #awaited = null;
   #reviewed = "";
+  /** The selected target. */
+  #target = null;
 
   constructor(project, playhead, { change, goTo, changed }) {
     Object.assign(this, { project, playhead, change, goTo, changed });
@@ -17,7 +19,7 @@ export class Downloads {
       this.#preview();
       $("exports").scrollIntoView({ block: "nearest" });
     };
-    $("blur").onchange = $("style").onchange = () => this.#preview();
+    $("blur").onchange = $("style").onchange = $("spare").onchange = () => this.#preview();
     $("gone").onclick = () => change("gone");
     $("export-cancel").onclick = () => change("cancel_export");
   }
@@ -27,24 +29,33 @@ export class Downloads {
     const fields = [...document.querySelectorAll(`[data-for~=${format}] [name]`)];
     const options = Object.fromEntries(fields.map(({ name, value }) => [name, value.trim() || null]));
     // Most formats are of all targets: a blur that left the others in view would be a leak.
-    if (!await this.change("export", { format, key: "selected" in chosen.dataset ? selected : 0, ...options })) return;
+    if (!await this.change("export", { format, key: "selected" in chosen.dataset ? selected : 0, spare: this.#spared, ...options })) return;
     this.#awaited = this.project.state.export.number;
-    this.update();
+    this.update(this.#target);
     $("exports").scrollIntoView({ block: "nearest" });
   }
 
+  /** The key of the target that a blur leaves in view, or 0. */
+  get #spared() {
+    return $("spare").checked && this.#target?.key || 0;
+  }
+
+  get #query() {
+    return $("blur").checked ? `blur=true&style=${$("style").value}${this.#spared ? `&spare=${this.#spared}` : ""}` : "";
+  }
+
   #preview() {
-    this.playhead.preview = $("blur").checked ? `blur=true&style=${$("style").value}` : "";
+    this.playhead.preview = this.#query;
     this.playhead.reload();
     this.changed();
   }
 
   async #fetchReview() {
     const { revision, job } = this.project.state;
-    const wanted = ($("blur").checked || $("format").value === "blur") && `${revision} ${job?.running}`;
+    const wanted = ($("blur").checked || $("format").value === "blur") && `${revision} ${job?.running} ${this.#spared}`;
     if (wanted === this.#reviewed) return;
     this.#reviewed = wanted;
-    const review = wanted ? await ask("review").catch(() => null) : null;
+    const review = wanted ? await ask(this.#spared ? `review?spare=${this.#spared}` : "review").catch(() => null) : null;
     if (wanted !== this.#reviewed) return;
     this.review = review;
     this.changed();
@@ -59,7 +70,13 @@ export class Downloads {
     $("gone").textContent = `Agree that the ${left === 1 ? "target that left is" : `${left} targets that left are`} gone`;
   }
 
-  update() {
+  update(target) {
+    const spared = this.#spared;
+    this.#target = target;
+    if (spared !== this.#spared) {
+      this.playhead.preview = this.#query;
+      this.playhead.reload();
+    }
     const { number, job, file } = this.project.state.export, format = $("format").value;
     for (const row of document.querySelectorAll("[data-for]")) {
       const formats = row.dataset.for.split(" ");

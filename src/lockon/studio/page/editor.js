@@ -3,6 +3,7 @@ import { Calibration } from "./calibration.js";
 import { $, askIn, complain, make } from "./dom.js";
 import { Doubts } from "./doubts.js";
 import { Downloads } from "./downloads.js";
+import { Finds } from "./finds.js";
 import { targetHint, trackable } from "./hints.js";
 import { Inserts } from "./inserts.js";
 import { bindKeys, tameControls } from "./keys.js";
@@ -17,7 +18,7 @@ import { targetTools } from "./tools.js";
 
 const TRAIL = 45;
 
-let video, project, stage, playhead, timeline, targets, calibration, motion, downloads, inserts;
+let video, project, stage, playhead, timeline, targets, calibration, motion, downloads, inserts, finds;
 /** By name. Those that have a button are named by its id. */
 let tools;
 /** The key of a deleted target stays selected, so that no gesture falls to another. */
@@ -42,6 +43,7 @@ export async function edit(opened) {
   motion = new Motion({ change, goTo, changed: draw });
   downloads = new Downloads(project, playhead, { change, goTo, changed: draw });
   inserts = new Inserts(project, playhead, stage, draw);
+  finds = new Finds(project, playhead, { send, change, changed: draw });
   const mark = details => amend("mark", details), mend = details => amend("mend", details);
   tools = { ...targetTools(stage, video.outlines, { add, mark, mend, select, changed: draw }), ...calibration.tools };
   wire();
@@ -183,12 +185,13 @@ function draw() {
   Object.assign(stage, standIn ? { tool: null, image: standIn.image, shapes: [], guides: [] } : {
     tool: activeTool(target),
     image: playhead.image,
-    shapes: project.targets.map(shapeOf),
+    shapes: [...project.targets.map(shapeOf), ...finds.shapes],
     guides: playhead.overlay.guides.map(guide => ({ ...guide, up: $("y-up").checked })),
   }).draw();
   if (standIn) $("stage").dataset.standIn = standIn.frame;
   else delete $("stage").dataset.standIn;
-  downloads.update();
+  downloads.update(target);
+  finds.update(target);
   inserts.update(target);
   timeline.update(project, selected, playhead.wanted, downloads.review?.hidden_whole);
   targets.update(project.targets, selected);
