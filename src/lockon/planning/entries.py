@@ -69,14 +69,14 @@ class Entries(Lookahead):
             self._enter(id)
 
     def _enter(self, id: Hashable) -> None:
-        """Follow a target back from its first row. The detector may have missed it there as often
-        as it has seen it since."""
+        """Follow a target back from its first row. The detector may have missed it there twice as
+        often as it has seen it since."""
         del self._new[id]
         member, held = self._named[id], list(islice(reversed(self._held), self._shot))
         first = max((ago for ago, (_, results) in enumerate(held) if id in results), default=None)
         if not member.model or first is None or first + 1 == len(held):
             return
-        (frame, results), allowed = held[first], member.hits - member.missed
+        (frame, results), allowed = held[first], 2 * member.hits - member.missed
         start = latest = results[id]
         back = Member(self._tracker.crowd.settings, member.model, frame.picture, start.box, 1.0)
         skipped: list[dict[Hashable, Result]] = []

@@ -1,4 +1,4 @@
-"""One found target. It costs one small search a frame, as a detector gives the second opinions."""
+"""One found target. It costs at most a small search a frame, as a detector gives the second opinions."""
 
 import math
 from collections.abc import Sequence
@@ -54,7 +54,7 @@ class CrowdSettings:
     """Each detection adds its own log odds to those, and the lack of one takes this."""
     patience: int = 40
     """The frames after which a lost target has ended."""
-    surest: float = 30.0
+    surest: float = 100.0
     """The most log odds, which is what lets a target end that the detector no longer sees."""
 
     # Links
@@ -69,12 +69,16 @@ class CrowdSettings:
     """The weight of the network's score."""
 
     # Boxes
+    calm_within: float = 0.08
+    """A sure target that moves by less, in sizes a frame, is searched for on every other frame."""
     pull: float = 0.3
     """How far a followed box moves towards each detection."""
     size_rate: float = 0.15
     """How far its size moves towards the network's."""
     crossing: float = 0.3
-    """At this overlap with another target, nothing is learned."""
+    crossing_pull: float = 0.4
+    """At this overlap with another target nothing is learned, and a box moves only that far towards
+    the network's."""
 
 
 def described(model: Model, picture: Picture, box: Box) -> Floats:
@@ -104,6 +108,7 @@ class Member:
         self.evidence: Evidence | None = None
         self.sighting: Result | None = None
         """Where the network saw it in this frame."""
+        self._resting = False
         self.features: FeatureMap | None = None
         if model:
             self._finder = Finder(model, model.settings, picture, box)
@@ -135,6 +140,12 @@ class Member:
     def _look(self, picture: Picture, motion: Motion) -> Searching[None]:
         settings, before = self._settings, self.hypothesis
         expected = motion.expected(before)
+        pace = (abs(before.velocity) + before.error) * motion.gap / before.size
+        sure = self.sighting is not None and self.sighting.score > settings.motion.calm_above
+        self._resting = sure and pace < settings.calm_within and not self._resting
+        if self._resting:
+            self.sighting = Result(expected, self.result.score, True)
+            return
         self._searched = confined(expected, picture.size)
         crop = self._finder.crop(self._searched, _SEARCH)
         peaks = (yield from self._finder.search(picture, crop))[:2]
@@ -174,7 +185,12 @@ class Member:
         """Pass a frame without a detection."""
         self.undetected += motion.gap
         if seen := self.sighting:
-            self.result, self.hypothesis = seen, motion.continued(self.hypothesis, seen.box)
+            before, box = self.hypothesis, seen.box
+            if crossing := self.result.reason == "crossing":  # the network may see the other one
+                box = motion.expected(before).towards(box, self._settings.crossing_pull)
+            after = motion.continued(before, box)
+            self.result = replace(seen, box=box)
+            self.hypothesis = replace(after, velocity=before.velocity) if crossing else after
         else:
             self.hypothesis = motion.coasted(self.hypothesis, 1.0)
             self.result = Result(self.hypothesis.box, 0.0, False, reason="hidden")
@@ -185,11 +201,12 @@ class Member:
         self._age += 1
         if not self.result.found:
             return
+        sure = self.result.score > self._settings.motion.sure and not self._resting
         if any(box.iou(other) > self._settings.crossing for other in others):
             self.result = replace(self.result, reason="crossing")
-        elif features and self.result.score > self._settings.motion.sure and self.sees(box):
+        elif features and sure and self.sees(box):
             self._finder.remember(features, box)
-            if self._gallery.is_due(self._age):
+            if self.undetected <= 1 and self._gallery.is_due(self._age):
                 self._gallery.add(self._view(features, box))
 
     def sees(self, box: Box) -> bool:
