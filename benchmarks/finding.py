@@ -50,8 +50,8 @@ def peer(kind, scene, every):
 def crowds():
     """IDF1 from each clip's own detections, of every frame and of every fifth. The peers are from
     the package `trackers`, at its defaults, with gaps of up to 30 frames interpolated. lockon's
-    settings were chosen on eth-sunnyday and tud-campus. Pace is the video's length over the CPU
-    time of one thread, decoding included."""
+    settings were chosen on eth-sunnyday and tud-campus, and then revised with the errors on all
+    four in view. Pace is the video's length over the CPU time of one thread, decoding included."""
     from trackers import ByteTrackTracker, OCSORTTracker
 
     scenes, rows = scenes_in(parser(crowds.__doc__).parse_args().dataset), []

@@ -21,7 +21,7 @@ rows["particle"], names = pd.factorize(rows.id)
 print(trackpy.emsd(rows[["frame", "particle", "x", "y"]], mpp=1, fps=1, max_lagtime=3))
 
 layer = Tracks(rows[["particle", "frame", "y", "x"]].to_numpy())  # for viewer.add_layer
-print(len(set(layer.track_ids)), "tracks in napari")
+print(len(set(layer.data[:, 0])), "tracks in napari")
 
 frames = range(rows.frame.max() + 1)
 wide = rows.pivot(index="frame", columns="particle", values=["x", "y", "w", "h"]).reindex(frames)

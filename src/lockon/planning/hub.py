@@ -39,7 +39,8 @@ def _model(name: str) -> Any:
     config, names = AutoConfig.from_pretrained(name, trust_remote_code=False), None
     backbone = getattr(config, "backbone_config", None)
     if getattr(backbone, "backbone", None) == "resnet50" and not getattr(config, "dilation", False):
-        config.backbone_config = ResNetConfig(out_indices=list(config.backbone_config.out_indices))
+        stages = {"out_indices": list(config.backbone_config.out_indices)}
+        config.backbone_config = ResNetConfig.from_dict(stages)
         names = _FROM_TIMM
     model, report = AutoModelForObjectDetection.from_pretrained(
         name,

@@ -1,4 +1,4 @@
-"""One found target. It costs at most a small search a frame, as a detector gives the second opinions."""
+"""One found target. It needs little of the network, as a detector gives the second opinions."""
 
 import math
 from collections.abc import Sequence
