@@ -99,11 +99,23 @@ def beside_trackpy(video, example):
         trackpy.batch(frames, 11, invert=True, minmass=20, processes=1), 5, memory=3
     )
     times = middle - began, time.process_time() - middle
-    theirs, found = trackpy.filter_stubs(theirs, 25).reset_index(drop=True), []
+    theirs = trackpy.filter_stubs(theirs, 25).reset_index(drop=True)
     for frame, rows in theirs.groupby("frame"):
         places = rows[["x", "y"]].to_numpy()[:, None] + 0.5
-        found += list((np.linalg.norm(places - ours.span(frame, frame).centres, axis=2) < 3).any(1))
-    return [len(ours.targets), theirs.particle.nunique(), np.mean(found), times[0] / times[1]]
+        apart = np.linalg.norm(places - ours.span(frame, frame).centres, axis=2)
+        theirs.loc[rows.index, "apart"] = apart.min(1)
+    means = theirs.groupby("particle").transform("mean")
+    sharp = theirs[(means["mass"] > 50) & (means["size"] < 2.6) & (means["ecc"] < 0.3)]
+    return [
+        [
+            name,
+            rows.particle.nunique(),
+            (rows.apart < 3).mean(),
+            len(ours.targets),
+            times[0] / times[1],
+        ]
+        for name, rows in (("after its filter", sharp), ("before", theirs))
+    ]
 
 
 def cost(count):
@@ -127,17 +139,22 @@ def like():
     """`--like` from the first target's box alone. A label is held by a tracked row within half its
     start box's longer side, and no row holds two. "By one track" gives each object only its best
     track. Settings were chosen with all these clips in view. trackpy runs as in its walkthrough,
-    without numba, and its tracks of 25 frames or more count as found within 3 px."""
+    without numba, and a row of its is found within 3 px. Its filter keeps the tracks that are
+    sharp and round, and all must last 25 frames."""
     options = parser(like.__doc__)
-    options.add_argument("--particles", type=Path, help="trackpy's bulk water, as a video")
+    options.add_argument("--particles", type=Path, help="a folder with trackpy's particles.mp4")
     chosen = options.parse_args()
     folders = sorted([*chosen.dataset.glob("animal-*"), *chosen.dataset.glob("micro-*")])
     rows = [[folder.name, *by_example(folder)] for folder in folders]
     rows.append(["mean", *np.mean([row[1:] for row in rows], 0)])
     show("Animals and cells", ["clip", "held", "by one track", "tracks per object"], rows)
     if chosen.particles:
-        header = ["tracks", "trackpy's", "of its rows found", "time over trackpy's"]
-        show("Particles", header, [beside_trackpy(chosen.particles, (461.4, 338, 12, 12))])
+        header = ["trackpy", "its tracks", "its rows found", "lockon's tracks", "time ratio"]
+        show(
+            "Particles",
+            header,
+            beside_trackpy(chosen.particles / "particles.mp4", (461.4, 338, 12, 12)),
+        )
     one, hundred = cost(1), cost(100)
     show(
         "Cost of a frame",
