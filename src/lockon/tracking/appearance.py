@@ -82,7 +82,8 @@ class Gallery:
             self._admit(self._waiting.popleft())
 
     def add_distractor(self, descriptor: Floats, score: float) -> None:
-        """Take note of an object that is known not to be the target."""
+        """Take note of an object that is known not to be the target. One that has a track of
+        its own is no danger, and is given a score of 0."""
         self.company = min(1.0, self.company + max(0, score - self._settings.plausible))
         kept = self._distractors[1 - self._settings.views :]
         self._distractors = np.concatenate([kept, descriptor[None]])
@@ -107,14 +108,15 @@ class Gallery:
         """Give how far a distractor comes within a margin of that likeness, or beyond it."""
         return max(0, _nearest(self._distractors, descriptor) - likeness + MARGIN)
 
-    def foreground(self, descriptor: Floats) -> float:
-        """Give how much nearer each cell is to one of the target's than to one from round it.
+    def foreground(self, descriptor: Floats) -> tuple[float, float]:
+        """Give how much nearer each cell is to one of the target's than to one from round it, and
+        its mean cosine to the latter.
 
         Cells are matched wherever they lie, so this holds for a target that turns or bends.
         """
         own = (descriptor @ self._descriptors.reshape(-1, descriptor.shape[1]).T).max(1)
         around = (descriptor @ self._backdrop.T).max(1, initial=0)
-        return float((own - around).sum()) / len(own)
+        return float((own - around).sum()) / len(own), float(around.sum()) / len(own)
 
 
 def _nearest(descriptors: Floats, descriptor: Floats) -> float:

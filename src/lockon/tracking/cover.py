@@ -37,12 +37,14 @@ class Cover:
     def _whole(self, box: Box) -> Box | None:
         """Find a recent box of which this one is an end: the side that was leading has stopped,
         and the opposite one has come on."""
-        for whole in (each for each in self._held if box.area < self._settings.shown * each.area):
-            for axis in 0, 1:
+        held = list(self._held)
+        for age, whole in enumerate(held[: -self._settings.view_every]):
+            for axis in (0, 1) if box.area < self._settings.shown * whole.area else ():
                 length, breadth = whole[axis + 2], whole[3 - axis]
-                travel = whole.centre[axis] - self._held[0].centre[axis]
+                travel = whole.centre[axis] - held[0].centre[axis]
                 leading = axis + 2 * (travel > 0)
-                stopped = abs(box.corners[leading] - whole.corners[leading]) < _STILL * length
+                places = [each.corners[leading] for each in (*held[age:], box)]
+                stopped = max(places) - min(places) < 2 * _STILL * length
                 narrowed = box[axis + 2] / length < _NARROWED * box[3 - axis] / breadth
                 if stopped and narrowed and abs(travel) > 2 * _STILL * length:
                     return whole

@@ -30,6 +30,8 @@ class Detection:
     descriptor: Floats | None = None
     foreground: float = 0.0
     """How much more its cells are like the target's than like those round the target."""
+    intruded: bool = False
+    """Whether it has taken on the looks of what was round the target, as when that is in front."""
     cues: dict[str, float] = field(default_factory=dict)
     odds: float = 0.0
     """That it is the target, against the target's being unseen."""

@@ -25,8 +25,12 @@ def weighed(track: Track, context: FrameContext, search: Search) -> list[Detecti
     for seen in best:
         if seen.peak:
             seen.descriptor = track.finder.features(seen.peak).descriptor(seen.box)
-            seen.foreground = track.gallery.foreground(seen.descriptor)
-            seen.cues |= _of_looks(track, search.motion, seen)
+            seen.foreground, around = track.gallery.foreground(seen.descriptor)
+            faded = seen.foreground < track.usual_foreground / 2
+            seen.intruded = faded and around > track.settings.familiar
+            # A small thing that shows as a spot of motion is too blurred to have looks.
+            looks, sharp = _of_looks(track, search.motion, seen), 1 - track.small * seen.spot
+            seen.cues |= {name: sharp * cue for name, cue in looks.items()}
         if not search.calm:
             seen.cues["still"] = track.background.stillness(context, seen.box)
         seen.odds = math.exp(_log_odds(seen.cues, weights))
@@ -51,7 +55,6 @@ def _of_place(track: Track, search: Search, seen: Detection) -> Cues:
         "lost_chain": doubt * motion.chain(track.hypotheses, seen),
         "spot": seen.spot,
         "small_spot": track.small * (seen.spot - search.spotted * _MIDDLING_SPOT),
-        "lost_company": doubt * track.gallery.company,
         "gone_company": (track.leaving or bool(track.gone)) * track.gallery.company,
         "neighbour": motion.crowded(box),
         "leaving": track.leaving and not track.gone,
@@ -69,7 +72,7 @@ def _of_looks(track: Track, motion: Motion, seen: Detection) -> Cues:
         "twin_motion": min(1, rivalry / MARGIN) * min(0, math.log(weakest / MARGIN) / 4),
         "covered": track.cover.hides(seen.box),
         "foreground": min(_MIDDLING_FOREGROUND, seen.foreground - _MIDDLING_FOREGROUND),
-        "foreground_drop": max(0, track.usual_foreground - seen.foreground - MARGIN),
+        "foreground_drop": seen.intruded * (track.usual_foreground - seen.foreground),
         "gone_likeness": (track.leaving or bool(track.gone)) * (likeness - _MIDDLING_LIKENESS),
         "distractor_likeness": rivalry,
         "shrunk": (1 - track.doubt) * max(0, math.log(track.trusted.area / seen.box.area)),

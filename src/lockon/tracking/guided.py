@@ -124,7 +124,8 @@ class GuidedFollower:
         for seen in self.weighed if track.sure else ():
             apart = seen.score > settings.plausible and not seen.box.intersection(lead)
             if apart and seen.descriptor is not None:
-                track.gallery.add_distractor(seen.descriptor, seen.score)
+                score = 0 if search.motion.crowded(seen.box) else seen.score
+                track.gallery.add_distractor(seen.descriptor, score)
         if not target:
             return
         track.learn(context, target, search.motion)

@@ -213,4 +213,5 @@ class Search:
         for peak in (yield from finder.search(then.picture, crop, first_only=True)):
             apart = not peak.box.intersection(then.target.grown(0.8))
             if apart and peak.score > track.settings.plausible:
-                track.gallery.add_distractor(finder.features(peak).descriptor(peak.box), peak.score)
+                score = 0 if self.motion.crowded(peak.box) else peak.score
+                track.gallery.add_distractor(finder.features(peak).descriptor(peak.box), score)

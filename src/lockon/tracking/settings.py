@@ -14,22 +14,21 @@ class Weights:
     """
 
     bias: float = 3.2
-    lost_bias: float = -3.0
+    lost_bias: float = -3.1
     motion: float = 3.0
     lost_motion: float = 0.8
     score: float = 3.5
     lost_score: float = 7.0
-    lost_chain: float = 5.0
+    lost_chain: float = 7.0
     spot: float = 3.5
     small_spot: float = 4.5
     still: float = -4.5
-    foreground: float = 5.0
-    foreground_drop: float = -5.0
+    foreground: float = 4.5
+    foreground_drop: float = -6.0
     gone_likeness: float = 9.0
     distractor_likeness: float = -19.0
-    lost_company: float = -1.5
     gone_company: float = -3.5
-    twin_motion: float = 3.0
+    twin_motion: float = 2.5
     covered: float = -8.0
     shrunk: float = -2.2
     neighbour: float = 1.0
@@ -90,6 +89,9 @@ class TrackingSettings:
     """That view's box is shrunk, so that what a loose box took in is not learned as the target."""
     shown: float = 0.55
     """A target that shows less of itself than this is hidden."""
+    familiar: float = 0.66
+    """A faded target whose cells are this like its surroundings has something in front of it.
+    One that has only changed its shape is like neither."""
     growth: float = 1.03
     """The reported box over the network's, which is this much tighter than people draw."""
     views: int = 24

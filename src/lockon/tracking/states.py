@@ -104,14 +104,16 @@ class Track:
         rate = settings.usual_rate
         if seen.spot > settings.faintest:
             self.spotter.strength += 2 * rate * (seen.strength - self.spotter.strength)
-        if not seen.peak or seen.descriptor is None or motion.crowded(box) or self.leaving:
+        if not seen.peak or seen.descriptor is None or seen.intruded or motion.crowded(box):
+            return
+        if self.leaving and self.gallery.company > settings.faintest:
             return
         features = self.finder.features(seen.peak)
         due = number - self._remembered > 1
         if due and self.doubt < 0.5 and seen.score > settings.remember_above:
             self.finder.remember(features, seen.box.grown(settings.remembered_size))
             self._remembered = number
-        if not self.sure:
+        if not self.sure or self.leaving:
             return
         self.trusted = box.grown(math.sqrt(rate + (1 - rate) * self.trusted.area / box.area))
         rate = rate if self.usual_score else 1.0
@@ -123,7 +125,7 @@ class Track:
             for other in motion.neighbours:
                 in_view = features.crop.region.intersection(other.grown(0.1))
                 if in_view and not other.intersection(box):
-                    self.gallery.add_distractor(features.descriptor(other), settings.remember_above)
+                    self.gallery.add_distractor(features.descriptor(other), 0)
 
 
 def _is_leaving(lead: Hypothesis, frame: Size) -> bool:
