@@ -44,6 +44,7 @@ def _log_odds(cues: Cues, weights: Weights) -> float:
 def _of_place(track: Track, search: Search, seen: Detection) -> Cues:
     motion, doubt, box = search.motion, track.doubt, seen.box
     own = sum(motion.link(each, box) + motion.leap(each) for each in track.hypotheses)
+    alone = track.small and not search.in_shoal
     reached = math.log(own) / 4
     return {
         "bias": 1.0,
@@ -51,10 +52,11 @@ def _of_place(track: Track, search: Search, seen: Detection) -> Cues:
         "motion": (1 - doubt) * reached,
         "lost_motion": doubt * reached,
         "score": seen.score - (track.usual_score or seen.score) if seen.peak else 0.0,
-        "lost_score": doubt * (seen.score - _MIDDLING_SCORE),
+        "lost_score": doubt * (1 - alone * seen.spot) * (seen.score - _MIDDLING_SCORE),
         "lost_chain": doubt * motion.chain(track.hypotheses, seen),
         "spot": seen.spot,
-        "small_spot": track.small * (seen.spot - search.spotted * _MIDDLING_SPOT),
+        "shoal_motion": search.in_shoal * min(0, reached),
+        "small_spot": alone * (seen.spot - search.spotted * _MIDDLING_SPOT),
         "gone_company": (track.leaving or bool(track.gone)) * track.gallery.company,
         "neighbour": motion.crowded(box),
         "leaving": track.leaving and not track.gone,

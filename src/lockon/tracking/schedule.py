@@ -38,6 +38,8 @@ class Search:
         """The best that the first search saw. None if the network was not asked."""
         self.calm, self.spotted = True, False
         """``spotted`` is whether spots were sought under a steady camera, which hides none."""
+        self.in_shoal = False
+        """Whether it is one of several on plain ground, which all make the same spots."""
         self._searched: list[Box] = []
 
     def run(self, tile: int) -> Searching[None]:
@@ -145,6 +147,7 @@ class Search:
         track, context, settings = self._track, self._context, self._track.settings
         shift = context.thumbnail.shift_since(context.thumbnails[1])
         by_network, self.spotted = list(self.detections), shift is not None and abs(shift) < 1
+        self.in_shoal = context.several and track.spotter.colouring(context).plain
         reach = 3 + (3 * self.motion.spread(lead) + abs(lead.velocity)) / lead.size
         if all(seen.score < settings.remember_above for seen in by_network):
             reach += 0 if context.several else 2 * _SPOT_REACH

@@ -17,6 +17,7 @@ class Weights:
     lost_bias: float = -3.1
     motion: float = 3.0
     lost_motion: float = 0.8
+    shoal_motion: float = 2.0
     score: float = 3.5
     lost_score: float = 7.0
     lost_chain: float = 7.0
