@@ -46,6 +46,7 @@ class Cover:
                 places = [each.corners[leading] for each in (*held[age:], box)]
                 stopped = max(places) - min(places) < 2 * _STILL * length
                 narrowed = box[axis + 2] / length < _NARROWED * box[3 - axis] / breadth
-                if stopped and narrowed and abs(travel) > 2 * _STILL * length:
+                turned = box[3 - axis] > (1 + _STILL) * breadth
+                if stopped and narrowed and not turned and abs(travel) > 2 * _STILL * length:
                     return whole
         return None

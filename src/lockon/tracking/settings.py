@@ -25,7 +25,7 @@ class Weights:
     small_spot: float = 4.5
     still: float = -4.5
     foreground: float = 4.5
-    foreground_drop: float = -6.0
+    foreground_drop: float = -7.0
     gone_likeness: float = 9.0
     distractor_likeness: float = -19.0
     gone_company: float = -3.5
@@ -90,7 +90,7 @@ class TrackingSettings:
     """That view's box is shrunk, so that what a loose box took in is not learned as the target."""
     shown: float = 0.55
     """A target that shows less of itself than this is hidden."""
-    familiar: float = 0.66
+    familiar: float = 0.65
     """A faded target whose cells are this like its surroundings has something in front of it.
     One that has only changed its shape is like neither."""
     growth: float = 1.03
