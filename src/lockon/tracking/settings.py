@@ -28,12 +28,12 @@ class Weights:
     foreground_drop: float = -7.0
     gone_likeness: float = 9.0
     distractor_likeness: float = -19.0
-    gone_company: float = -3.5
+    gone_company: float = -4.2
     twin_motion: float = 2.5
     covered: float = -8.0
     shrunk: float = -2.2
     neighbour: float = 1.0
-    leaving: float = -2.6
+    leaving: float = -2.0
     left: float = -1.4
     cut: float = -1.0
 
