@@ -37,9 +37,9 @@ class _Recorded(MultiTracker):
         self.owner, self.answers, self.seconds = id(self), [], 0.0
         self.weighed: list[dict[int, tuple]] = []
 
-    def update(self, *arguments: object) -> dict:
+    def update(self, *arguments: object, **named: object) -> dict:
         began = time.thread_time()
-        results = super().update(*arguments)
+        results = super().update(*arguments, **named)
         if id(self) == self.owner:  # hindsight works on copies
             self.seconds += time.thread_time() - began
             self.answers.append(results)
