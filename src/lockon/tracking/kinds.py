@@ -34,7 +34,7 @@ _USUAL = 0.85
 """No blob needs a better enclosure or shape than this."""
 _CLEAR, _NOISE_WEIGHT = 5.0, 12.0
 """A blob's contrast should be this many times the noise."""
-_SURE, _SPARED, _GENERATIONS = 2.0, 15, 2
+_SURE, _SPARED, _GENERATIONS = 2.0, 10, 3
 """Finds with these log odds are examples too, but for this percentage of the weakest."""
 _FAINTEST = 0.03
 """The share of the example's contrast under which nothing is looked at."""
