@@ -52,9 +52,9 @@ def chance_of_the_truth(example, weights):
     return odds[example.on_target].sum() / odds.sum()
 
 
-@pytest.mark.parametrize("cue", sorted(WEIGHTS.keys() - {"twin_motion"}))
+@pytest.mark.parametrize("cue", sorted(WEIGHTS.keys() - {"twin_motion", "covered"}))
 def test_each_cue_puts_some_frame_right(gate, cue):
-    """These clips have no far twin, so that cue's case is among the mechanisms'."""
+    """The other two have cases of their own, in the tests of the mechanisms."""
     off = WEIGHTS | {cue: 0}
     gains = (chance_of_the_truth(e, WEIGHTS) - chance_of_the_truth(e, off) for e in gate[1])
     assert any(gain > 0.05 for gain in gains)
