@@ -76,6 +76,7 @@ def _of_looks(track: Track, motion: Motion, seen: Detection) -> Cues:
         "foreground": min(_MIDDLING_FOREGROUND, seen.foreground - _MIDDLING_FOREGROUND),
         "foreground_drop": seen.intruded * (track.usual_foreground - seen.foreground),
         "gone_likeness": (track.leaving or bool(track.gone)) * (likeness - _MIDDLING_LIKENESS),
-        "distractor_likeness": rivalry,
+        # Association already keeps it off a twin that has a track, so a mere tie counts less.
+        "distractor_likeness": max(0, rivalry - bool(motion.neighbours) * MARGIN / 2),
         "shrunk": (1 - track.doubt) * max(0, math.log(track.trusted.area / seen.box.area)),
     }
