@@ -191,7 +191,7 @@ def test_names_are_typed_one_after_another_and_buttons_act_once(page, served, cl
         page.keyboard.press("Control+a")
         page.keyboard.type(name, delay=60)
     press(page, "Enter")
-    page.get_by_label("Select").nth(2).click()
+    page.get_by_label("Select", exact=True).nth(2).click()
     page.keyboard.press("ArrowRight")
     expect(page.locator("#stage")).to_have_attribute("data-frame", "1")
     page.get_by_label("Name").nth(2).fill(" ")

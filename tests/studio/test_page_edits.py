@@ -98,7 +98,7 @@ def test_every_doubt_is_visited_the_worst_first(page, served, video):
     for place, frame in (0, 20), (1, 4), (0, 2), (0, 4), (0, 20):
         page.keyboard.press("d")
         shows_frame(page, frame)
-        expect(page.get_by_label("Select").nth(place)).to_be_checked()
+        expect(page.get_by_label("Select", exact=True).nth(place)).to_be_checked()
 
 
 def test_the_blur_leads_to_its_stretches_and_one_click_agrees_to_the_exits(page, served, video):

@@ -110,11 +110,11 @@ def test_a_gesture_edits_the_selected_target_or_selects_but_never_both(page, ser
     editor = served(clip, lambda editor: stored(editor, [LARGE] * 3, second))
     go_to(page, 2)
     click_all(page, [LARGE.centre])
-    expect(page.get_by_label("Select").first).to_be_checked()
+    expect(page.get_by_label("Select", exact=True).first).to_be_checked()
     click_all(page, [SMALL.centre])
     go_to(page, 0)
     draw(page, LARGE.grown(0.98))
-    expect(page.get_by_label("Select").last).to_be_checked()
+    expect(page.get_by_label("Select", exact=True).last).to_be_checked()
     assert editor.target(1).marks == {0: Prompt(LARGE)} and list(editor.target(2).marks) == [0]
     assert editor.target(2).marks[0].box == pytest.approx(LARGE.grown(0.98), abs=0.5)
 
@@ -122,10 +122,10 @@ def test_a_gesture_edits_the_selected_target_or_selects_but_never_both(page, ser
 def test_deleting_a_target_selects_no_other(page, served, clip):
     editor = served(clip)
     add_targets(page, editor, SMALL, LARGE, (20, 150, 40, 40), (260, 20, 40, 40))
-    page.get_by_label("Select").first.click()
+    page.get_by_label("Select", exact=True).first.click()
     page.get_by_label("Delete").nth(1).click()
     expect(page.get_by_label("Name")).to_have_count(3)
-    expect(page.get_by_label("Select").first).to_be_checked()
+    expect(page.get_by_label("Select", exact=True).first).to_be_checked()
     page.get_by_label("Delete").first.click()
     expect(page.get_by_label("Name")).to_have_count(2)
     draw(page, LARGE)

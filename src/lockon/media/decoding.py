@@ -3,7 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from fractions import Fraction
+from typing import Any
 
 import av
 from av.filter import Graph
@@ -114,7 +114,7 @@ class _Deinterlacer:
     def __init__(self) -> None:
         self._graph: Graph | None = None
         self._layout: tuple[int, int, str] | None = None
-        self._stamps: deque[tuple[int | None, Fraction | None]] = deque()
+        self._stamps: deque[tuple[int | None, Any]] = deque()
 
     def push(self, frame: av.VideoFrame) -> Iterator[av.VideoFrame]:
         layout = (frame.width, frame.height, frame.format.name) if frame.interlaced_frame else None

@@ -2,8 +2,8 @@
 
 import re
 from dataclasses import dataclass
-from fractions import Fraction
 from functools import partial
+from typing import SupportsFloat
 
 import av
 import numpy as np
@@ -65,9 +65,9 @@ class Presentation:
     """The mapping for a sensor's raw values, which may fill any part of their range."""
 
     @classmethod
-    def of(cls, first: av.VideoFrame, pixel_aspect: Fraction | None) -> "Presentation":
+    def of(cls, first: av.VideoFrame, pixel_aspect: SupportsFloat | None) -> "Presentation":
         orientation = Orientation.of_frame(first)
-        size = round(first.width * (pixel_aspect or 1)), first.height
+        size = round(first.width * float(pixel_aspect or 1)), first.height
         check_size(size)
         levels = Levels.fit(_raw_values(first)) if _holds_raw_values(first) else None
         return cls(orientation, orientation.turned(size), levels)
