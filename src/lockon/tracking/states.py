@@ -104,6 +104,8 @@ class Track:
         rate = settings.usual_rate
         if seen.spot > settings.faintest:
             self.spotter.strength += 2 * rate * (seen.strength - self.spotter.strength)
+        if seen.intruded:  # What passes in front is soon gone. What stays is the target's new look.
+            self.usual_foreground *= 1 - rate / 3
         if not seen.peak or seen.descriptor is None or seen.intruded or motion.crowded(box):
             return
         if self.leaving and self.gallery.company > settings.faintest:
