@@ -25,7 +25,7 @@ let tools;
 let selected = null;
 /** The tool that the user turned on. With none, the selection decides. */
 let chosen = null;
-let following = false, doubt = null, selecting = 0;
+let following = false, jumps = 0, doubt = null, selecting = 0;
 /** Resolves when the latest new target has been made and selected, to whether it was. */
 let adding = null;
 /** Ends the wait before the page next asks for the project's state. */
@@ -122,6 +122,7 @@ function follow() {
 
 function goTo(frame) {
   playhead.playing = following = false;
+  jumps++;
   if (frame !== playhead.shown && chosen === tools.mend) chosen = null;
   playhead.jump(frame);
   draw();
@@ -235,7 +236,9 @@ function drawControls(target, frame) {
 async function track(direction) {
   playhead.playing = false;
   use(null);
-  following = await change(direction);
+  // A jump that is made while the answer is on its way must not be undone.
+  const before = jumps, taken = await change(direction);
+  following = taken && jumps === before;
   follow();
 }
 
