@@ -57,7 +57,7 @@ def _of_place(track: Track, search: Search, seen: Detection) -> Cues:
         "spot": seen.spot,
         "shoal_motion": search.in_shoal * min(0, reached),
         "small_spot": alone * (seen.spot - search.spotted * _MIDDLING_SPOT),
-        "gone_company": (track.leaving or bool(track.gone)) * track.gallery.company,
+        "gone_company": track.departing * track.gallery.company,
         "neighbour": motion.crowded(box),
         "leaving": track.leaving and not track.gone,
         "left": track.gone == "left",
@@ -75,7 +75,7 @@ def _of_looks(track: Track, motion: Motion, seen: Detection) -> Cues:
         "covered": track.cover.hides(seen.box),
         "foreground": min(_MIDDLING_FOREGROUND, seen.foreground - _MIDDLING_FOREGROUND),
         "foreground_drop": seen.intruded * (track.usual_foreground - seen.foreground),
-        "gone_likeness": (track.leaving or bool(track.gone)) * (likeness - _MIDDLING_LIKENESS),
+        "gone_likeness": track.departing * (likeness - _MIDDLING_LIKENESS),
         # Association already keeps it off a twin that has a track, so a mere tie counts less.
         "distractor_likeness": max(0, rivalry - bool(motion.neighbours) * MARGIN / 2),
         "shrunk": (1 - track.doubt) * max(0, math.log(track.trusted.area / seen.box.area)),

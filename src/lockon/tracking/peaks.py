@@ -9,7 +9,7 @@ from lockon.core.geometry import Box, Crop, Floats, Size, cell_centres
 from lockon.runtime.engine import Arrays
 from lockon.runtime.settings import StepSettings
 from lockon.tracking.sketch import Sketch
-from lockon.tracking.step import Evidence, Options
+from lockon.tracking.step import Evidence
 
 _CONSIDERED, _CONTENDING = 24 * 16**2, 0.35
 """Only cells that cover this many pixels are worked on, and only those with this share of the best
@@ -136,19 +136,6 @@ def calibrated(score: float, settings: StepSettings) -> float:
     """The chance that the box is on the target."""
     slope, midpoint = settings.calibration
     return 1 / (1 + math.exp(-slope * (score - midpoint)))
-
-
-def uncalibrated(chance: float, settings: StepSettings) -> float:
-    slope, midpoint = settings.calibration
-    chance = min(max(chance, 1e-9), 1 - 1e-9)
-    return midpoint + math.log(chance / (1 - chance)) / slope
-
-
-def lost_threshold(options: Options, settings: StepSettings) -> float:
-    """The calibrated score below which a target is lost: the user's, or the model's own."""
-    if options.lost_threshold is None:
-        return calibrated(settings.lost_below, settings)
-    return options.lost_threshold
 
 
 def evidence_of(candidate: Candidate, stride: int) -> Evidence:

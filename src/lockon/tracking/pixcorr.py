@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from lockon.core.geometry import Box
 from lockon.core.prompt import Prompt
-from lockon.runtime.model import SEARCH
+from lockon.runtime.model import SEARCH, Model
 from lockon.tracking.context import FrameContext
 from lockon.tracking.peaks import (
     calibrated,
@@ -14,11 +14,16 @@ from lockon.tracking.peaks import (
     smoothed,
     windowed,
 )
-from lockon.tracking.step import Evidence, Result, Searching, confined
+from lockon.tracking.step import Evidence, Options, Result, Searching, confined
 from lockon.tracking.template import Template, TemplateFamily
 
 
 class PixcorrFamily(TemplateFamily):
+    def __init__(self, model: Model, options: Options) -> None:
+        super().__init__(model, options)
+        step, given = self.settings.step, options.lost_threshold
+        self.threshold = calibrated(step.lost_below, step) if given is None else given
+
     def start(self, context: FrameContext, prompt: Prompt) -> "PixcorrFollower":
         assert prompt.box is not None
         return PixcorrFollower(self, context, prompt.box)

@@ -73,6 +73,11 @@ class Track:
         return min(self.chance, 1 - self.doubt) > self.settings.sure
 
     @property
+    def departing(self) -> bool:
+        """On its way out, or gone."""
+        return self.leaving or bool(self.gone)
+
+    @property
     def small(self) -> bool:
         return self.trusted.area < self.settings.small**2
 

@@ -9,7 +9,6 @@ from lockon.runtime.model import Model
 from lockon.runtime.settings import ModelSettings
 from lockon.tracking.attention import Layers, relative_weights, with_attention
 from lockon.tracking.guide import middle
-from lockon.tracking.peaks import lost_threshold
 from lockon.tracking.step import Options
 
 
@@ -50,7 +49,6 @@ class TemplateFamily:
 
     def __init__(self, model: Model, options: Options) -> None:
         self.model, self.settings = model, with_attention(model.settings, options.channel_attention)
-        self.threshold = lost_threshold(options, self.settings.step)
 
     def layers(self, picture: Picture, box: Box) -> Layers:
         size = self.settings.network.template_size
